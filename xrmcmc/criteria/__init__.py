@@ -1,0 +1,1 @@
+"""Labelled criteria for comparing models."""

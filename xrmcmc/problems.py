@@ -1,0 +1,59 @@
+"""The package's warning, and the wording that its errors share."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class MCMCWarning(UserWarning):
+    """Something about the draws that bears on a result."""
+
+
+def warn(message: str) -> None:
+    """Warn at the first caller outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, MCMCWarning, stacklevel=level)
+
+
+def first_few(names: Iterable[object], total: int | None = None, *, shown: int = 4) -> str:
+    """List the first names and count the rest.
+
+    >>> first_few("abcdef")
+    'a, b, c, d and 2 more'
+    """
+    if total is None:
+        names = list(names)
+        total = len(names)
+    listed = ", ".join(str(name) for name in islice(names, shown))
+    return f"{listed} and {total - shown:,} more" if total > shown else listed
+
+
+def require_choice(what: str, value: object, choices: Collection[object]) -> None:
+    """Refuse a value that is not among the choices."""
+    if value not in list(choices):
+        offered = first_few(map(repr, choices), shown=12) or "nothing"
+        raise ValueError(f"Unknown {what} {value!r}. Choose from {offered}.")
+
+
+def require_probability(what: str, value: object) -> float:
+    """Refuse anything but a number strictly between 0 and 1."""
+    try:
+        number = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        number = float("nan")
+    if not 0 < number < 1:
+        raise ValueError(f"{what} must be a number between 0 and 1, such as 0.95, not {value!r}.")
+    return number
+
+
+def require_count(what: str, value: object, *, least: int = 1) -> int:
+    """Refuse anything but a whole number of at least `least`."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
+        raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+    return int(value.__index__())

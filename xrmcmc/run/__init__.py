@@ -1,0 +1,1 @@
+"""The conventions of a run, and the crossing from labels to arrays."""

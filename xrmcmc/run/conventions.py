@@ -1,0 +1,61 @@
+"""The names and marks that make a Dataset a run."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import xarray as xr
+
+CHAIN = "chain"
+DRAW = "draw"
+VARIANT = "variant"
+PARENT_CHAIN = "parent_chain"
+LOG_DENSITY = "lp__"
+
+# Marks are variables because xr.concat keeps those per run. A run has a mark where it is not NaN.
+WARMUP_REMOVED = "warmup_removed__"
+ENSEMBLE = "ensemble__"
+PRESENT = "present__"  # 1 where a chain has a draw, NaN where it is padded.
+MARKS = (WARMUP_REMOVED, ENSEMBLE, PRESENT)
+
+# Coordinate attributes repeat the marks for a DataArray, which has no room for variables.
+WARMUP_ATTRIBUTE = "warmup"
+ENSEMBLE_ATTRIBUTE = "ensemble"
+GROUP_ATTRIBUTE = "grouped_by"
+
+
+def is_statistic(name: Hashable) -> bool:
+    """Whether a variable describes the sampler, not the model."""
+    return str(name).endswith("__")
+
+
+def is_log_likelihood(name: Hashable) -> bool:
+    """Whether a variable holds pointwise log-likelihood."""
+    return name == "log_lik" or str(name).startswith("log_lik_")
+
+
+def is_summarised(name: Hashable) -> bool:
+    """Whether a variable with draws is covered without being selected."""
+    return name == LOG_DENSITY or not (is_statistic(name) or is_log_likelihood(name))
+
+
+def mark_warmup_removed(run: xr.Dataset) -> xr.Dataset:
+    """Record that every draw with a label of 0 or more is a kept draw."""
+    return _mark(run, WARMUP_REMOVED, DRAW, {WARMUP_ATTRIBUTE: "removed"})
+
+
+def mark_ensemble(run: xr.Dataset) -> xr.Dataset:
+    """Record that the chains are walkers of one ensemble, and so not independent."""
+    return _mark(run, ENSEMBLE, CHAIN, {ENSEMBLE_ATTRIBUTE: "walkers"})
+
+
+def with_attributes(run: xr.Dataset, dim: Hashable, attributes: dict[str, str]) -> xr.Dataset:
+    """Add attributes to a dimension's coordinate, numbering it if it has none."""
+    run = run.copy() if dim in run.coords else run.assign_coords({dim: np.arange(run.sizes[dim])})
+    run.variables[dim].attrs = {**run.variables[dim].attrs, **attributes}
+    return run
+
+
+def _mark(run: xr.Dataset, variable: str, dim: str, attributes: dict[str, str]) -> xr.Dataset:
+    run = with_attributes(run, dim, attributes)
+    run[variable] = xr.Variable((), np.int8(1))
+    return run

@@ -1,0 +1,1 @@
+"""Labelled posterior summaries."""
