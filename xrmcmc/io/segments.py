@@ -12,14 +12,18 @@ Each file appears whole, by renaming, so neither a reader nor a kill ever meets 
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
 
 from xrmcmc.run.conventions import DRAW
 
 HEADER = "header.nc"
 CHECKPOINT = "checkpoint.json"
+LARGEST_EAGER = 200_000_000  # Bytes. A larger streamed run is read on demand.
 _KEY = "variable "  # Keeps a parameter called `file` apart from the arguments of np.savez.
 
 
@@ -46,34 +50,79 @@ def write_segment(target: Path, arrays: Mapping[str, np.ndarray]) -> None:
         np.savez(file, **{_KEY + name: values for name, values in arrays.items()})  # type: ignore[arg-type]
 
 
+def _segment_files(path: str | os.PathLike[str]) -> Iterator[tuple[Path, np.ndarray]]:
+    """Each segment's file and draw labels."""
+    position = 0
+    while (file := segment_path(path, position)).exists():
+        labels = _read(file, DRAW)
+        if not labels.size:
+            return
+        yield file, labels
+        position += labels.size
+
+
+def _read(file: Path, name: str) -> np.ndarray:
+    with np.load(file, allow_pickle=False) as stored:
+        return stored[_KEY + name]
+
+
 def read_segments(path: str | os.PathLike[str]) -> Iterator[dict[str, np.ndarray]]:
     """Each segment in turn, as `write_segment` was given it."""
-    position = 0
-    while (source := segment_path(path, position)).exists():
-        with np.load(source, allow_pickle=False) as stored:
-            arrays = {key.removeprefix(_KEY): stored[key] for key in stored.files}
-        yield arrays
-        if not arrays[DRAW].size:
-            return
-        position += arrays[DRAW].size
+    for file, _ in _segment_files(path):
+        with np.load(file, allow_pickle=False) as stored:
+            yield {key.removeprefix(_KEY): stored[key] for key in stored.files}
+
+
+class _Segmented(BackendArray):
+    """One (chain, draw, ...) variable, read from the segments when it is indexed."""
+
+    def __init__(
+        self, path: Path, name: str, empty: xr.Variable, files: list[Path], ends: np.ndarray
+    ) -> None:
+        self._path, self._name, self._files, self._ends = path, name, files, ends
+        self.shape, self.dtype = (empty.shape[0], int(ends[-1]), *empty.shape[2:]), empty.dtype
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._get)
+
+    def _get(self, key: tuple[int | slice, ...]) -> np.ndarray:
+        kept = tuple(slice(k, k + 1) if isinstance(k, int | np.integer) else k for k in key)
+        shape = np.broadcast_to(0, self.shape)[kept].shape
+        rows, values = np.arange(self.shape[1])[kept[1]], np.empty(shape, self.dtype)
+        owners = np.searchsorted(self._ends, rows, side="right")
+        try:
+            for owner in np.unique(owners):
+                stored = _read(self._files[owner], self._name)[kept[0], :, *kept[2:]]
+                first, last = np.searchsorted(owners, [owner, owner + 1])
+                values[:, first:last] = stored[:, rows[first:last] - self._ends[owner]]
+        except FileNotFoundError:  # The run has finished since, and starts with the same draws.
+            with xr.open_dataset(self._path, engine="netcdf4") as finished:
+                values = finished.variables[self._name][:, : self.shape[1]][kept].values
+        return values[tuple(slice(None) if isinstance(k, slice) else 0 for k in key)]
 
 
 def read_unfinished(path: str | os.PathLike[str]) -> xr.Dataset:
-    """The run so far, in memory. The sampler is not disturbed."""
-    path = Path(path).expanduser()
+    """The run so far: in memory, or read on demand if it is large. The sampler is not disturbed."""
+    path = Path(path).expanduser().absolute()
     try:
-        header = xr.load_dataset(folder_of(path) / HEADER, engine="netcdf4")
-        segments = list(read_segments(path))
+        run = xr.load_dataset(folder_of(path) / HEADER, engine="netcdf4")
+        segments = list(_segment_files(path))
     except OSError:
         if not path.exists():
             raise
     if path.exists():  # The sampler finished meanwhile, and may have cleared segments away.
-        return xr.load_dataset(path, engine="netcdf4")
-    variables = {}
-    for name, variable in header.variables.items():
-        values = variable.values
-        if DRAW in variable.dims and segments:
-            parts = [segment.pop(str(name)) for segment in segments]
-            values = np.concatenate(parts, axis=variable.get_axis_num(DRAW))
-        variables[name] = xr.Variable(variable.dims, values, variable.attrs)
-    return xr.Dataset(variables, attrs=header.attrs)
+        run = xr.open_dataset(path, engine="netcdf4")
+    elif segments:
+        files, ends = [file for file, _ in segments], np.cumsum([labels.size for _, labels in segments])
+        variables = {}
+        for name, variable in run.variables.items():
+            values: Any = variable.data
+            if name == DRAW:
+                values = np.concatenate([labels for _, labels in segments])
+            elif DRAW in variable.dims:
+                values = indexing.LazilyIndexedArray(_Segmented(path, str(name), variable, files, ends))
+            variables[name] = xr.Variable(variable.dims, values, variable.attrs)
+        run = xr.Dataset(variables, attrs=run.attrs)
+    if run.nbytes <= LARGEST_EAGER:
+        run.load().close()
+    return run

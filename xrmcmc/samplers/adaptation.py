@@ -1,0 +1,182 @@
+"""Fitting the posterior's shape to the draws of each warm-up window."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from xrmcmc.samplers.kernels.metropolis import DEGREES
+from xrmcmc.samplers.kernels.tuning import History, Metric, Scales
+
+MOST_CORRELATED = 400  # Beyond this many coordinates, a window has too few draws to fit correlations.
+
+
+class Shape(NamedTuple):
+    """The contents of a `Metric`."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    stretch: np.ndarray = np.empty(0)
+    directions: np.ndarray = np.empty((0, 0))
+
+    def stretched(self, rows: np.ndarray, power: int) -> np.ndarray:
+        if not self.stretch.size:
+            return rows
+        return rows + (rows @ self.directions.T * (self.stretch**power - 1)) @ self.directions
+
+
+def window_ends(warmup: int) -> list[int]:
+    """Windows triple in length. The last fifth of warm-up only tunes step sizes.
+
+    >>> window_ends(1000)
+    [9, 29, 88, 266, 800]
+    """
+    ends, end = [], warmup * 4 // 5
+    while end >= 8:
+        ends.append(end)
+        end //= 3
+    return ends[::-1]
+
+
+def new_scales(values: np.ndarray) -> Scales:
+    return Scales(value=values, reversals=len(values), last_error=len(values))
+
+
+def new_metric(size: int, *, correlated: bool) -> Metric:
+    rank = size if correlated else 0
+    return Metric(size=size, centre=size, scale=np.ones(size), stretch=rank, directions=rank * size)
+
+
+def new_history(size: int, warmup: int) -> History:
+    capacity = min(warmup * 4 // 5, max(800, min(4 * size, 2000)), max(50, 1_000_000 // size))
+    return History(capacity=capacity, rows=capacity * (2 * size + 1))
+
+
+def open_window(history: History, length: int) -> None:
+    """Empty the history for the next `length` iterations; 0 closes it for good."""
+    history.count = 0
+    history.every = -(-length // history.capacity) if length else 0
+
+
+def window_of(history: History, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The positions, gradients and log densities so far."""
+    rows = history.rows.reshape(-1, 2 * size + 1)[: history.count]
+    return rows[:, :size], rows[:, size:-1], rows[:, -1]
+
+
+def adopt(metric: Metric, shape: Shape) -> None:
+    metric.rank = shape.stretch.size
+    metric.centre[:], metric.scale[:] = shape.centre, shape.scale
+    metric.stretch[: metric.rank] = shape.stretch
+    metric.directions[: shape.directions.size] = shape.directions.ravel()
+
+
+def _centred(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    mean = rows.sum(axis=0) / len(rows)
+    deviations = rows - mean
+    return mean, deviations, np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / len(rows))
+
+
+def _usable(scale: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    return np.where((scale > 0) & (scale < np.inf), scale, otherwise)
+
+
+def _with_axes(shape: Shape, covariance: np.ndarray, low: float, high: float) -> Shape:
+    """Add the principal axes whose variance lies outside (low, high)."""
+    variances, axes = np.linalg.eigh(covariance)
+    kept = (variances <= low) | (variances >= high)
+    stretch = np.sqrt(np.maximum(variances[kept], 1e-14))
+    if not np.isfinite(variances).all():
+        raise np.linalg.LinAlgError
+    return Shape(shape.centre, shape.scale, stretch, axes.T[kept])
+
+
+def _balance(shape: Shape, draws: np.ndarray, slopes: np.ndarray, tolerance: float) -> Shape:
+    """The covariance S with S cov(gradient) S = cov(draw), from centred rows.
+
+    It minimises the Fisher divergence from a Gaussian, and is exact for a Gaussian posterior from any
+    few more points than coordinates, whether or not the chain has converged.
+    """
+    draws, slopes = draws / shape.scale, slopes * shape.scale
+    spread, steepness = draws.T @ draws, slopes.T @ slopes
+    for matrix in (spread, steepness):
+        matrix.flat[:: len(matrix) + 1] *= 1 + 1e-13
+    factor = np.linalg.cholesky(steepness)
+    variances, axes = np.linalg.eigh(factor.T @ spread @ factor)
+    half = np.linalg.solve(factor.T, axes * np.abs(variances) ** 0.25)
+    return _with_axes(shape, half @ half.T, 1 / tolerance, tolerance)
+
+
+def _from_slopes(
+    positions: np.ndarray, gradients: np.ndarray, previous: np.ndarray
+) -> tuple[Shape, np.ndarray, np.ndarray]:
+    """The uncorrelated form of `_balance`, with the centred draws and gradients."""
+    centre, draws, spread = _centred(positions)
+    _, slopes, steepness = _centred(gradients)
+    scale = np.minimum(np.sqrt(spread / steepness), 1e4 * spread)  # A straight tail has no curvature.
+    return Shape(centre, _usable(scale, previous)), draws, slopes
+
+
+@np.errstate(all="ignore")
+def fit_for_nuts(history: History, metric: Metric, kind: str) -> Shape:
+    """A diagonal metric, with the correlations that prove useful on draws held out from the fit."""
+    size = metric.size
+    positions, gradients, _ = window_of(history, size)
+    diagonal, draws, slopes = _from_slopes(positions, gradients, metric.scale)
+    fitted = len(draws) * 4 // 5
+    if not metric.stretch.size or fitted < size + 4:
+        return diagonal
+    with suppress(np.linalg.LinAlgError):
+        if kind == "dense":
+            return _balance(diagonal, draws, slopes, 1.0)
+        standard = draws / diagonal.scale
+        variances = np.linalg.eigvalsh(standard.T @ standard)
+        if variances[-1] < 4 * variances[0]:
+            return diagonal
+        dense = _balance(diagonal, _centred(draws[:fitted])[1], _centred(slopes[:fitted])[1], 1.5)
+        held, held_slopes = standard[fitted:], slopes[fitted:] * diagonal.scale
+        losses = [
+            np.linalg.norm(shape.stretched(held, -1)) * np.linalg.norm(shape.stretched(held_slopes, 1))
+            for shape in (dense, diagonal)
+        ]
+        if losses[0] < losses[1]:
+            return dense
+    return diagonal
+
+
+@np.errstate(all="ignore")
+def fit_for_metropolis(history: History, metric: Metric, previous: np.ndarray) -> Shape:
+    """The draws' moments or the fit to finite-difference gradients, whichever follows the density better."""
+    size, correlated = metric.size, metric.stretch.size > 0
+    positions, gradients, heights = window_of(history, size)
+    centre, draws, spread = _centred(positions)
+    candidates = [Shape(_finite(centre), _usable(spread, previous))]
+    with suppress(np.linalg.LinAlgError):
+        if correlated and len(draws) > 2 * size:
+            standard = draws / candidates[0].scale
+            noise = min(0.9, np.sqrt(size / len(draws)))  # Chance alone spreads eigenvalues this far.
+            correlation = standard.T @ standard / len(draws)
+            candidates[0] = _with_axes(candidates[0], correlation, (1 - noise) ** 2, (1 + noise) ** 2)
+    probed = np.isfinite(gradients).all(axis=1)
+    with suppress(np.linalg.LinAlgError):
+        if probed.sum() >= 4:
+            shape, draws, slopes = _from_slopes(positions[probed], gradients[probed], previous)
+            if correlated and len(draws) >= size + 4:
+                shape = _balance(shape, draws, slopes, 1.02)
+            slope = gradients[probed].sum(axis=0) / len(draws)
+            newton = shape.scale * shape.stretched(shape.scale * slope, 2)
+            candidates.append(shape._replace(centre=shape.centre + newton))
+    misfits = [_misfit(shape, positions, heights) for shape in candidates]
+    return candidates[-1] if misfits[-1] < misfits[0] else candidates[0]
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+def _misfit(shape: Shape, positions: np.ndarray, heights: np.ndarray) -> float:
+    """The variance of the log importance weights, under the Gaussian or the t, whichever is less."""
+    white = shape.stretched((positions - shape.centre) / shape.scale, -1)
+    squares = np.einsum("ij,ij->i", white, white)
+    tails = (DEGREES + white.shape[1]) * np.log(DEGREES + squares)
+    return float((2 * heights + np.stack((squares, tails))).var(axis=1).min())

@@ -1,0 +1,150 @@
+"""Adapted Metropolis moves on the free scale."""
+
+import math
+
+from xrmcmc.samplers.kernels.chain import (
+    Chain,
+    accepts,
+    candidate_density,
+    catch_up,
+    commit_candidate,
+    refresh,
+)
+from xrmcmc.samplers.kernels.random import chi_square, fill_normal, normal
+from xrmcmc.samplers.kernels.structs import Floats, Struct, entry, inner
+from xrmcmc.samplers.kernels.transforms import Block
+from xrmcmc.samplers.kernels.tuning import History, Metric, Scales, is_due, remember, steer, stretch
+from xrmcmc.samplers.kernels.vectors import copy, dot
+from xrmcmc.samplers.parameters import WHOLE
+
+DEGREES = 5.0  # Of the t distribution that jumps leave invariant.
+RENEWALS = 1.5  # How often an iteration should renew the position.
+
+
+class Adapted(Struct):
+    scales: Scales  # One per coordinate, then the walk's and the jump's.
+    metric: Metric
+    history: History
+    fitted: int
+    probe_every: int
+    renewal: float  # The share of the position that a jump renews, on average.
+    jumps_seen: float
+    white: Floats  # The position in the metric's standard coordinates.
+    proposed: Floats
+    noise: Floats
+    moves: float
+    accepted: float
+
+    SAVED = ("fitted", "probe_every", "renewal", "jumps_seen")
+
+
+@inner
+def _decide(chain: Chain, block: Block, step: Adapted, correction: float) -> tuple[bool, float]:
+    lp = candidate_density(chain, block)
+    log_ratio = lp + block.candidate_jacobian - chain.lp - block.log_jacobian + correction
+    moved, probability = accepts(chain, log_ratio)
+    step.moves += 1
+    if moved:
+        commit_candidate(chain, block, lp)
+        step.accepted += 1
+    return moved, probability
+
+
+@inner
+def _sweep(chain: Chain, block: Block, step: Adapted) -> None:
+    """A random walk in each coordinate in turn, which needs no knowledge of the posterior's shape."""
+    copy(block.candidate, block.position, block.size)
+    for i in range(block.size):
+        move = step.scales.value[i] * normal(chain.random)
+        if block.kind[i] == WHOLE:
+            move = math.copysign(1 + abs(move) - abs(move) % 1.0, move)
+        block.candidate[i] += move
+        probability = _decide(chain, block, step, 0.0)[1]
+        block.candidate[i] = block.position[i]
+        if chain.iteration < chain.warmup:
+            steer(step.scales, i, probability - 0.44)
+
+
+@inner
+def _leap(chain: Chain, block: Block, step: Adapted, is_walk: bool) -> float:
+    """One joint move, and its probability of acceptance.
+
+    A walk is the usual Gaussian random walk. A jump is a Crank-Nicolson move that is reversible for
+    the fitted t distribution: an almost independent draw at scale 1, a local one at small scales.
+    """
+    size, metric, white, proposed, noise = block.size, step.metric, step.white, step.proposed, step.noise
+    fill_normal(chain.random, noise, size)
+    keep, spread, before = 1.0, step.scales.value[size], DEGREES + dot(white, white, size)
+    if not is_walk:
+        scale = step.scales.value[size + 1]
+        keep = math.sqrt(1 - scale * scale)
+        spread = scale * math.sqrt(before / chi_square(chain.random, DEGREES + size))
+    for i in range(size):
+        proposed[i] = keep * white[i] + spread * noise[i]
+        noise[i] = proposed[i] - white[i]
+    stretch(metric, noise, False)
+    for i in range(size):
+        block.candidate[i] = block.position[i] + metric.scale[i] * noise[i]
+    correction = 0.0
+    if not is_walk:
+        correction = (DEGREES + size) / 2 * math.log((DEGREES + dot(proposed, proposed, size)) / before)
+    moved, probability = _decide(chain, block, step, correction)
+    if moved:
+        copy(white, proposed, size)
+    return probability
+
+
+@inner
+def _leaps(chain: Chain, block: Block, step: Adapted, jumps: int) -> None:
+    size, metric, scales = block.size, step.metric, step.scales
+    for i in range(size):
+        step.white[i] = (block.position[i] - metric.centre[i]) / metric.scale[i]
+    stretch(metric, step.white, True)
+    walks = 1 + (jumps >> 3)
+    for move in range(walks + jumps):
+        probability = _leap(chain, block, step, move < walks)
+        if chain.iteration >= chain.warmup:
+            continue
+        if move < walks:
+            steer(scales, size, probability - 0.234 - 0.2 / size)
+        else:
+            scale = scales.value[size + 1]
+            step.jumps_seen += 1
+            renewed = probability * (1 - math.sqrt(1 - scale * scale))
+            step.renewal += (renewed - step.renewal) * 2 / (step.jumps_seen + 4)
+            steer(scales, size + 1, probability - 0.2)
+            if scales.value[size + 1] > 1:
+                scales.value[size + 1] = 1.0
+
+
+@inner
+def _note(chain: Chain, block: Block, step: Adapted) -> None:
+    """Add the position to the history, now and then with a gradient by finite differences."""
+    here = chain.lp + block.log_jacobian
+    gradient = remember(step.history, block.position, here, block.size)
+    gradient[0] = math.nan
+    if step.probe_every > 0 and step.history.count % step.probe_every == 0:
+        copy(block.candidate, block.position, block.size)
+        for i in range(block.size):
+            block.candidate[i] += 1e-4 * step.scales.value[i]
+            there = candidate_density(chain, block) + block.candidate_jacobian
+            gradient[i] = (there - here) / (block.candidate[i] - block.position[i])
+            block.candidate[i] = block.position[i]
+
+
+@entry
+def adapted_metropolis(chain: Chain, block: Block, step: Adapted) -> float:
+    """As many jumps as renew the position; where the fit is too poor for that, a sweep as well."""
+    refresh(chain)
+    catch_up(chain, block)
+    step.moves = step.accepted = 0.0
+    most = block.size + 8
+    suffices = step.fitted != 0 and step.renewal * most > RENEWALS
+    if step.fitted:
+        _leaps(chain, block, step, int(RENEWALS / step.renewal + 0.7) if suffices else most >> 1)
+    if not suffices:
+        _sweep(chain, block, step)
+    step.accepted /= step.moves
+    if is_due(step.history, chain.iteration):
+        _note(chain, block, step)
+    return 0.0

@@ -1,0 +1,196 @@
+"""Declarations of parameters, and where their values lie in a chain's flat vector."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from xrmcmc.problems import require_count
+
+# How a free coordinate u gives a declared value.
+FREE = 0  # u
+ABOVE = 1  # lower + exp(u)
+BELOW = 2  # upper - exp(u)
+BETWEEN = 3  # lower + (upper - lower) * logistic(u)
+NEXT = 4  # The previous value + exp(u).
+STICK = 5  # A share of what a simplex has left; `upper` counts the entries still to come.
+LAST_STICK = 6  # The same, and the following entry takes the rest.
+WHOLE = 7  # floor(u)
+
+LARGEST_INTEGER = 2.0**52  # Up to here a float holds every whole number and its halves.
+
+
+class Parameter:
+    """What the declarations share."""
+
+    def __init__(
+        self,
+        *,
+        lower: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        shape: int | Sequence[int] | None = None,
+        dims: str | Sequence[str] | None = None,
+    ) -> None:
+        self.lower = np.array(-np.inf if lower is None else lower, dtype=float)
+        self.upper = np.array(np.inf if upper is None else upper, dtype=float)
+        if not np.all(self.lower < self.upper):
+            raise ValueError(f"lower must be less than upper, but they are {lower} and {upper}.")
+        self.dims = None if dims is None else (dims,) if isinstance(dims, str) else tuple(dims)
+        self.shape = None
+        if shape is not None:
+            lengths = shape if isinstance(shape, Sequence) else (shape,)
+            self.shape = tuple(require_count("Each length in shape", length) for length in lengths)
+
+    def __repr__(self) -> str:
+        bounds = {"lower": self.lower, "upper": self.upper}
+        shown = {name: bound.tolist() for name, bound in bounds.items() if np.isfinite(bound).any()}
+        shown |= {name: value for name, value in (("shape", self.shape), ("dims", self.dims)) if value}
+        return f"{type(self).__name__}({', '.join(f'{name}={value}' for name, value in shown.items())})"
+
+    def coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The kind and bounds of each free coordinate, from bounds that have the parameter's shape."""
+        return ABOVE * np.isfinite(lower) + BELOW * np.isfinite(upper), lower, upper
+
+    def allows(self, value: np.ndarray) -> bool:
+        """Whether a value obeys the declaration. One on a bound does."""
+        return bool(np.all(np.isfinite(value) & (self.lower <= value) & (value <= self.upper)))
+
+
+class Real(Parameter):
+    """Real numbers, between bounds if given. Bounds may be arrays.
+
+    >>> Real(lower=0, dims="school")
+    Real(lower=0.0, dims=('school',))
+    """
+
+
+class Integer(Parameter):
+    """Whole numbers from `lower` to `upper`, both included.
+
+    >>> Integer(lower=0, upper=1, shape=3)
+    Integer(lower=0.0, upper=1.0, shape=(3,))
+    """
+
+    def coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        lower, upper = np.maximum(lower, -LARGEST_INTEGER), np.minimum(upper, LARGEST_INTEGER)
+        if np.any(lower % 1) or np.any(upper % 1):
+            raise ValueError(f"The bounds of {self} must be whole numbers.")
+        return np.full(lower.shape, WHOLE), lower, upper
+
+    def allows(self, value: np.ndarray) -> bool:
+        return super().allows(value) and not np.any(value % 1)
+
+
+class Simplex(Parameter):
+    """Positive numbers that sum to 1 along the last axis.
+
+    >>> Simplex(shape=3)
+    Simplex(shape=(3,))
+    """
+
+    def __init__(
+        self, *, shape: int | Sequence[int] | None = None, dims: str | Sequence[str] | None = None
+    ) -> None:
+        super().__init__(shape=shape, dims=dims)
+
+    def coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        _require_vector(self, lower.shape, least=2)
+        later = np.zeros_like(lower[..., 1:]) + np.arange(lower.shape[-1] - 1, 0, -1)
+        return np.where(later == 1, LAST_STICK, STICK), np.zeros_like(later), later
+
+    def allows(self, value: np.ndarray) -> bool:
+        return bool(np.all(value >= 0) and np.all(np.abs(value.sum(axis=-1) - 1) < 1e-8))
+
+
+class Ordered(Parameter):
+    """Real numbers that increase along the last axis, from above `lower` if given.
+
+    >>> Ordered(shape=2)
+    Ordered(shape=(2,))
+    """
+
+    def __init__(
+        self,
+        *,
+        lower: float | None = None,
+        shape: int | Sequence[int] | None = None,
+        dims: str | Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(lower=None if lower is None else float(lower), shape=shape, dims=dims)
+
+    def coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        _require_vector(self, lower.shape, least=1)
+        kind = super().coordinates(lower, upper)[0]
+        kind[..., 1:] = NEXT
+        return kind, lower, upper
+
+    def allows(self, value: np.ndarray) -> bool:
+        return super().allows(value) and bool(np.all(np.diff(value) >= 0))
+
+
+def _require_vector(declaration: Parameter, shape: tuple[int, ...], *, least: int) -> None:
+    if not shape or shape[-1] < least:
+        raise ValueError(f"{declaration} needs a last axis of length {least} or more: give shape= or dims=.")
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """A declaration with its name, resolved shape and place in the flat vector."""
+
+    name: str
+    declaration: Parameter
+    shape: tuple[int, ...]
+    dims: tuple[str, ...]
+    start: int
+    coordinates: dict[str, np.ndarray]  # The kind, slot, lower and upper of each free coordinate.
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.size)
+
+    @property
+    def is_integer(self) -> bool:
+        return isinstance(self.declaration, Integer)
+
+    def read(self, flat: np.ndarray) -> Any:
+        """A copy of the value, as the user's functions receive it."""
+        value = flat[self.span].astype(np.int64 if self.is_integer else float).reshape(self.shape)
+        return value if self.shape else value.item() if self.is_integer else value[()]
+
+
+def place(name: str, declaration: Parameter, start: int, lengths: Mapping[str, int]) -> Placed:
+    """Resolve a declaration's shape from its own, its bounds' or its dimensions' lengths."""
+    shape, dims = declaration.shape, declaration.dims
+    if shape is None and dims is None:
+        shape = np.broadcast_shapes(declaration.lower.shape, declaration.upper.shape)
+    if dims is None:
+        dims = tuple(f"{name}_dim_{axis}" for axis in range(len(shape or ())))
+    if shape is None:
+        if missing := [dim for dim in dims if dim not in lengths]:
+            raise ValueError(
+                f"The length of {name}'s dimension {missing[0]!r} is unknown: give coords= or shape=."
+            )
+        shape = tuple(lengths[dim] for dim in dims)
+    if len(set(dims)) != len(dims) or len(dims) != len(shape) or 0 in shape:
+        raise ValueError(
+            f"{name} has shape {shape} and dims {dims}: each axis needs a length and its own name."
+        )
+    for dim, length in zip(dims, shape):
+        if lengths.get(dim, length) != length:
+            raise ValueError(f"{name} has {length} along {dim!r}, which has length {lengths[dim]} elsewhere.")
+    try:
+        lower, upper = (np.broadcast_to(bound, shape) for bound in (declaration.lower, declaration.upper))
+    except ValueError:
+        raise ValueError(f"The bounds of {name} do not fit its shape {shape}.") from None
+    kind, lower, upper = (np.asarray(part) for part in declaration.coordinates(lower, upper))
+    slot = start + np.arange(math.prod(shape)).reshape(shape)
+    slot = slot[..., : kind.shape[-1]] if shape else slot
+    parts = {"kind": kind, "slot": slot, "lower": lower, "upper": upper}
+    return Placed(name, declaration, shape, dims, start, {key: np.ravel(part) for key, part in parts.items()})

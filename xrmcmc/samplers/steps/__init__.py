@@ -1,0 +1,1 @@
+"""The steps that users choose, one per file. Their kernels are imported when a chain is built."""
