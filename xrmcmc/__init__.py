@@ -1,6 +1,8 @@
 """Fast, labelled MCMC diagnostics, samplers and archives for xarray."""
 
+from xrmcmc.accessor import Draws
 from xrmcmc.core.threads import set_threads
+from xrmcmc.diagnostics.report import Report
 from xrmcmc.problems import MCMCWarning
 from xrmcmc.samplers import (
     NUTS,
@@ -15,10 +17,12 @@ from xrmcmc.samplers import (
     extend,
     sample,
 )
+from xrmcmc.variants import combine, compare
 from xrmcmc.version import __version__
 
 __all__ = [
     "NUTS",
+    "Draws",
     "Gibbs",
     "Integer",
     "MCMCWarning",
@@ -26,9 +30,12 @@ __all__ = [
     "Model",
     "Ordered",
     "Real",
+    "Report",
     "Simplex",
     "Slice",
     "__version__",
+    "combine",
+    "compare",
     "extend",
     "sample",
     "set_threads",

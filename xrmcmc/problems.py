@@ -3,10 +3,17 @@
 import inspect
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextvars import ContextVar
 from itertools import islice
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_WORDS_OF_A_KIND = 4  # Warnings of one kind open with the same words.
+_held: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
 
 
 class MCMCWarning(UserWarning):
@@ -15,10 +22,34 @@ class MCMCWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the first caller outside this package."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, MCMCWarning, stacklevel=level)
+
+
+def for_each_variant(function: Callable[[Any], Result], variants: Mapping[Any, Any]) -> dict[Any, Result]:
+    """Call a function on each variant. An error names its variant, and warnings of one kind become one."""
+    results, kinds = {}, defaultdict(list)
+    for name, variant in variants.items():
+        held: list[str] = []
+        token = _held.set(held)
+        try:
+            results[name] = function(variant)
+        except ValueError as error:
+            if type(error) is ValueError and len(error.args) == 1:
+                error.args = (f"In {name!r}: {error}",)
+            raise
+        finally:
+            _held.reset(token)
+        for message in held:
+            kinds[tuple(message.split()[:_WORDS_OF_A_KIND])].append((name, message))
+    for (name, message), *others in kinds.values():
+        warn(f"In {name!r}: {message}" + (f" Likewise in {first_few(repr(n) for n, _ in others)}." if others else ""))
+    return results
 
 
 def first_few(names: Iterable[object], total: int | None = None, *, shown: int = 4) -> str:

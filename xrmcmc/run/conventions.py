@@ -9,7 +9,10 @@ CHAIN = "chain"
 DRAW = "draw"
 VARIANT = "variant"
 PARENT_CHAIN = "parent_chain"
+HALF = "half_chain"  # After a split, the two chains of a variable that had no chain dimension.
 LOG_DENSITY = "lp__"
+DIVERGENT = "divergent__"
+ENERGY = "energy__"
 
 # Marks are variables because xr.concat keeps those per run. A run has a mark where it is not NaN.
 WARMUP_REMOVED = "warmup_removed__"
@@ -20,7 +23,14 @@ MARKS = (WARMUP_REMOVED, ENSEMBLE, PRESENT)
 # Coordinate attributes repeat the marks for a DataArray, which has no room for variables.
 WARMUP_ATTRIBUTE = "warmup"
 ENSEMBLE_ATTRIBUTE = "ensemble"
+DROPPED_ATTRIBUTE = "warmup_dropped"
+REMOVED_FROM_ATTRIBUTE = "warmup_removed_from"
+PADDED_ATTRIBUTE = "padded"
 GROUP_ATTRIBUTE = "grouped_by"
+SELECTED_ATTRIBUTE = "selected"
+
+# What `combine` keeps of each variant that its arrays cannot hold, as JSON.
+VARIANT_RECORD = "variant_record__"
 
 
 def is_statistic(name: Hashable) -> bool:

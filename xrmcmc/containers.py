@@ -1,0 +1,123 @@
+"""Turning whatever holds draws into flat runs, and results back into the same kind of container."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from xrmcmc.problems import for_each_variant
+from xrmcmc.run import combine, selection
+from xrmcmc.run.conventions import VARIANT
+from xrmcmc.run.description import describe
+
+Container = xr.Dataset | xr.DataArray | xr.DataTree | pd.DataFrame
+Runs = xr.Dataset | dict[str, xr.Dataset]
+_UNNAMED = "x"
+
+
+def flatten(data: Any) -> Runs:
+    """One flat Dataset or, for a tree of variants, one per child."""
+    if isinstance(data, xr.Dataset):
+        return data
+    if isinstance(data, xr.DataArray):
+        return data.to_dataset(name=_name_of(data))
+    if isinstance(data, pd.DataFrame):
+        from xrmcmc.io.memory import from_dataframe
+
+        return from_dataframe(data)
+    if not isinstance(data, xr.DataTree):
+        raise TypeError(
+            f"Draws need a Dataset, DataArray, DataTree or DataFrame, not {type(data).__name__}. "
+            "See from_arrays, from_arviz, from_emcee and load."
+        )
+    from xrmcmc.io.arviz import from_arviz, is_arviz_tree
+
+    if is_arviz_tree(data):
+        return from_arviz(data)
+    if not data.children:
+        return data.to_dataset()
+    runs = {}
+    for name, child in data.children.items():
+        run = flatten(child)
+        runs.update({f"{name}/{inner}": each for inner, each in run.items()} if isinstance(run, dict) else {name: run})
+    return runs
+
+
+def _name_of(array: xr.DataArray) -> Any:
+    name = _UNNAMED if array.name is None else array.name
+    return f"{name}_" if name in array.coords or name in array.dims else name
+
+
+def apply(data: Container, function: Callable[[xr.Dataset], Any], join: Callable[[dict], Any] | None = None) -> Any:
+    """Call a function of one flat Dataset. A tree's results are joined: by default, into a tree or a table."""
+    runs = flatten(data)
+    if isinstance(runs, dict):
+        return (join or join_results)(for_each_variant(function, runs))
+    return function(runs)
+
+
+def apply_alike(data: Container, function: Callable[[xr.Dataset], xr.Dataset]) -> Any:
+    """Like `apply`, but a DataArray gives a DataArray."""
+    return _alike(data, apply(data, function))
+
+
+def _alike(data: Container, result: Any) -> Any:
+    return result[_name_of(data)].rename(data.name) if isinstance(data, xr.DataArray) else result
+
+
+def join_results(results: Mapping[str, Any]) -> Any:
+    first = next(iter(results.values()))
+    if isinstance(first, pd.DataFrame):
+        table = pd.concat(results, names=[VARIANT])
+        return type(first)(table) if first.index.names != [None] else table.reset_index(0).reset_index(drop=True)
+    return xr.DataTree.from_dict(
+        {name: result.to_dataset() if isinstance(result, xr.DataArray) else result for name, result in results.items()}
+    )
+
+
+def select(data: Container, names: list[Hashable], regex: str | None) -> Any:
+    """In a tree, a name need only be in some variant, and variants with none of the names drop out."""
+    runs = flatten(data)
+    if not isinstance(runs, dict):
+        return _alike(data, selection.select(runs, selection.matching(selection.selectable(runs), names, regex)))
+    choices = for_each_variant(selection.selectable, runs)
+    chosen = selection.matching(list(dict.fromkeys(chain.from_iterable(choices.values()))), names, regex)
+    own = {name: [each for each in chosen if each in run.data_vars] for name, run in runs.items()}
+    return join_results({name: selection.select(run, own[name]) for name, run in runs.items() if own[name]})
+
+
+def groupby(data: Container, name: Hashable) -> Any:
+    """A tree is grouped by variant already."""
+    if name == VARIANT and isinstance(data, xr.DataTree) and isinstance(flatten(data), dict):
+        return data
+    return apply_alike(data, partial(combine.groupby, name=name))
+
+
+def as_log_likelihood(data: Container) -> Container:
+    """A criterion takes a DataArray for the log-likelihood, unless it is named as a deviance."""
+    return data.rename("log_lik") if isinstance(data, xr.DataArray) and data.name != "deviance" else data
+
+
+def with_models(data: Container, function: Callable[[xr.Dataset, Any], Any], models: Any) -> Any:
+    """Call a function of a run and its model. Each child of a tree learns its name, to find its model by."""
+    runs = flatten(data)
+    if not isinstance(runs, dict):
+        return function(runs, models)
+    if models is not None and not isinstance(models, Mapping):
+        raise ValueError("Variants need a model each. Pass a dict from the variant's name to its model.")
+    named = {name: run.assign_coords({VARIANT: name}) for name, run in runs.items()}
+    return join_results(for_each_variant(lambda run: function(run, models).drop_vars(VARIANT), named))
+
+
+def described(data: Container) -> list[str]:
+    """A repr must not raise, so what cannot be a run says why."""
+    try:
+        runs = flatten(data)
+        if isinstance(runs, dict):
+            return [line for name, run in runs.items() for line in (f"{name}:", *(f"  {x}" for x in describe(run)))]
+        return describe(runs)
+    except ValueError as error:
+        return [str(error)]

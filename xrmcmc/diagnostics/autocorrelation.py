@@ -1,0 +1,39 @@
+"""Autocorrelations and autocorrelation times, averaged over chains as SAS does."""
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.core import ess_classic
+from xrmcmc.core.block import Block
+from xrmcmc.diagnostics.ess import multichain_time_estimator
+from xrmcmc.problems import require_count
+from xrmcmc.run.blocks import Estimator
+from xrmcmc.run.crossing import Measurement, per_element, survey_of
+
+_USUAL_LAGS = 50
+
+
+def autocorr(run: xr.Dataset, *, max_lag: int | None = None, per_chain: bool = False) -> xr.Dataset:
+    survey = survey_of(run)
+    longest = max(len(layout.kept.draws) for layout in survey.layouts.flat)
+    last = min(_USUAL_LAGS, longest - 1) if max_lag is None else require_count("max_lag", max_lag, least=0)
+    if last >= longest:
+        raise ValueError(f"max_lag={last} is too long for chains of {longest:,} draws. Choose 0 to {longest - 1:,}.")
+
+    def estimate(block: Block) -> np.ndarray:
+        chains = block.chains(split=False, least=2)
+        return block.undefined(last + 1) if chains is None else ess_classic.autocorrelations(chains, last)
+
+    measurement = Measurement(survey, Estimator(estimate, last + 1, per_chain)).announce()
+    return measurement.arrays({"statistic": "autocorr", "method": "multichain"}, {"lag": np.arange(last + 1)})
+
+
+def autocorr_time(
+    run: xr.Dataset,
+    *,
+    per_chain: bool = False,
+    threshold: float = ess_classic.SAS_THRESHOLD,
+    max_lag: int | None = None,
+) -> xr.Dataset:
+    estimator = Estimator(multichain_time_estimator(threshold, max_lag), per_chain=per_chain)
+    return per_element(run, estimator, {"statistic": "autocorr_time", "method": "multichain"})

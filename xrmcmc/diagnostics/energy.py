@@ -1,0 +1,26 @@
+"""Diagnostics of Hamiltonian samplers."""
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.core.block import Block
+from xrmcmc.run.blocks import Estimator
+from xrmcmc.run.conventions import ENERGY
+from xrmcmc.run.crossing import Measurement
+
+
+def _fraction_of_missing_information(block: Block) -> np.ndarray:
+    if block.chains(split=False, least=2) is None:
+        return block.undefined()
+    energy = block.pooled.deviations
+    return (np.diff(energy, axis=1) ** 2).sum(axis=1) / (energy**2).sum(axis=1)
+
+
+BFMI = Estimator(_fraction_of_missing_information, per_chain=True)
+
+
+def bfmi(run: xr.Dataset) -> xr.DataArray:
+    if ENERGY not in run.data_vars:
+        raise ValueError(f"E-BFMI needs {ENERGY!r}, which Hamiltonian samplers record; this run has none.")
+    result = Measurement(run, BFMI, [ENERGY]).announce().arrays({"statistic": "bfmi", "method": "e-bfmi"})
+    return result[ENERGY].rename("bfmi")

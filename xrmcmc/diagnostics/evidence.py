@@ -1,0 +1,145 @@
+"""What `check` measures of each element, in one pass over its draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from xrmcmc.core import ess, rhat, stalls
+from xrmcmc.core.block import Block, Chains
+from xrmcmc.core.moments import ChainMoments
+from xrmcmc.problems import require_count
+
+SHARED_DRIFT, DRIFT, SHIFT, WIDE, NARROW = range(5)
+SKETCH = 64
+FIELDS = (
+    *(
+        "constant",
+        "rhat",
+        "ess_bulk",
+        "ess_tail",
+        "chance",
+        "ess_within",
+        "capped",
+        "rare",
+        "kind",
+        "culprit",
+    ),
+    *("stalled", "stalled_chain", "stall", "original", "copy"),
+)
+WIDTH = len(FIELDS) + SKETCH
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The limits that `check` applies."""
+
+    excellent_rhat: float = 1.01
+    max_rhat: float = 1.05
+    min_ess: float = 400
+    false_alarm_rate: float = 0.02
+    min_events: int = 10
+    max_divergences: int = 0
+    min_bfmi: float = 0.3
+
+    def __post_init__(self) -> None:
+        if not self.max_rhat > 1 or not self.excellent_rhat >= 1:
+            raise ValueError(f"R-hat limits must exceed 1, not {self.excellent_rhat!r} and {self.max_rhat!r}.")
+        if not self.min_ess >= 0 or not self.min_bfmi >= 0:
+            raise ValueError(f"min_ess and min_bfmi cannot be negative, as in {self.min_ess!r}, {self.min_bfmi!r}.")
+        if not 0 <= self.false_alarm_rate < 1:
+            raise ValueError(f"false_alarm_rate must be from 0 to under 1, not {self.false_alarm_rate!r}.")
+        require_count("min_events", self.min_events, least=0)
+        require_count("max_divergences", self.max_divergences, least=0)
+
+
+def gather_evidence(thresholds: Thresholds, block: Block) -> np.ndarray:
+    """The `FIELDS`, then a sketch of each slow element from which correlations can be read."""
+    out = block.undefined(WIDTH)
+    field = dict(zip(FIELDS, out.T))
+    field["constant"][:] = block.pooled.constant
+    if (chains := block.chains(split=True, least=rhat.LEAST_DRAWS)) is None:
+        return out
+    bulk, folded = rhat.rank_moments(chains)
+    field["rhat"][:] = rhat.larger_of(bulk, folded)
+    if block.chains(split=True, least=ess.LEAST_DRAWS) is None:
+        return out
+
+    sample = chains.sample
+    time, time_within = ess.autocorrelation_times(chains, sample.scores)
+    field["ess_bulk"][:] = sample.size / time
+    field["capped"][:] = time <= 1 / np.log10(sample.size)
+    field["ess_within"][:] = chains.length / time_within
+    # A discrete variable's upper tail may be constant; the other tail then speaks for both.
+    field["ess_tail"][:] = np.fmin(*(ess.of_quantile(chains, probability) for probability in ess.TAILS))
+    field["rare"][:] = _rare_events(block, chains, thresholds.min_events)
+
+    if (field["rhat"] > min(thresholds.excellent_rhat, thresholds.max_rhat - 1e-12)).any():
+        by_bulk = _chance(bulk, time_within, chains)
+        by_spread = _chance(folded, ess.autocorrelation_times(chains, sample.folded_scores)[1], chains)
+        field["chance"][:] = np.fmin(by_bulk, by_spread)
+        field["kind"][:], culprit = _fault(bulk, folded, (by_spread < by_bulk) | (folded.rhat > bulk.rhat))
+        field["culprit"][:] = block.positions[culprit * len(block.positions) // (chains.count // 2)]
+    _find_stalls_and_copies(block, field)
+    if (np.fmin(field["ess_bulk"], field["ess_tail"]) < thresholds.min_ess).any():
+        out[:, len(FIELDS) :] = _sketch(chains)
+    return out
+
+
+def _rare_events(block: Block, chains: Chains, least: int) -> np.ndarray:
+    """How many draws differ from the usual value, where under `least` do; else NaN."""
+    ordered, size = chains.sample.ordered, chains.sample.size
+    usual, reach = ordered[:, size // 2], min(least, size // 2)
+    out = block.undefined()
+    for row in np.flatnonzero((ordered[:, reach] == usual) & (ordered[:, size - 1 - reach] == usual)):
+        if (events := np.count_nonzero(block.pooled.rows[row] != usual[row])) < least:
+            out[row] = events
+    return out
+
+
+def _chance(moments: ChainMoments, time_within: np.ndarray, chains: Chains) -> np.ndarray:
+    """The chance that well-mixed chains with this autocorrelation have means so far apart.
+
+    B / (W tau) is about F-distributed. Centring each chain makes tau a little low, which the
+    bracket undoes, and tau's own error sets the second degrees of freedom.
+    """
+    from scipy.special import fdtrc
+
+    n = chains.length
+    time = np.maximum(time_within, 1.0)
+    ratio = n * moments.variance_of_means / (moments.within * time * (1 + 5 * time / n))
+    return fdtrc(chains.count - 1, np.maximum(chains.sample.size / (4 * time), 1), ratio)
+
+
+def _fault(bulk: ChainMoments, folded: ChainMoments, spread_is_worse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How the half-chains differ, and which whole chain stands out most."""
+    means = np.where(spread_is_worse[:, None], folded.means, bulk.means)
+    halves = means[:, : means.shape[1] // 2 * 2].reshape(len(means), -1, 2)
+    gaps = halves - np.median(means, axis=1)[:, None, None]
+    culprit = (gaps**2).sum(axis=2).argmax(axis=1)
+    own = gaps[np.arange(len(means)), culprit]
+    change = halves[:, :, 1] - halves[:, :, 0]
+    shared_drift = change.mean(axis=1) ** 2 / 4 >= means.var(axis=1) / 2
+    kind = np.where(spread_is_worse, np.where(own.sum(axis=1) > 0, WIDE, NARROW), SHIFT)
+    own_drift = abs(own[:, 1] - own[:, 0]) > abs(own.sum(axis=1)) / 2
+    return np.where(shared_drift, SHARED_DRIFT, np.where(own_drift, DRIFT, kind)), culprit
+
+
+def _find_stalls_and_copies(block: Block, field: dict[str, np.ndarray]) -> None:
+    found = np.empty((len(block), 3), np.intp)
+    # Half-chains are joined again, so that splitting first changes nothing.
+    halves = 2 if block.is_split and len(block.lengths) % 2 == 0 else 1
+    stalls.find_stalls(block.pooled.rows, block.lengths.reshape(-1, halves).sum(axis=1), found)
+    field["stalled"][:], field["stall"][:] = found[:, 0], found[:, 2]
+    field["stalled_chain"][:] = block.positions[found[:, 1] * halves]
+    whole = block.chains(split=False, least=1)
+    assert whole is not None
+    copies = stalls.find_copies(whole.shaped(whole.sample.rows))
+    field["original"][:], field["copy"][:] = np.where(copies < 0, np.nan, block.positions[copies]).T
+
+
+def _sketch(chains: Chains) -> np.ndarray:
+    """A few moves within chains. Unlike the draws, moves do not correlate merely because both wander."""
+    gap = max(1, min(chains.length // 2, chains.sample.size // SKETCH))
+    chain, place = np.divmod(np.linspace(0, chains.count, SKETCH, endpoint=False), 1)
+    start = (chain * chains.length + np.floor(place * (chains.length - gap))).astype(np.intp)
+    return chains.sample.scores[:, start + gap] - chains.sample.scores[:, start]

@@ -1,0 +1,152 @@
+"""Feeding arrays to an estimator in cache-sized blocks, on threads."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from xrmcmc.core.block import EMPTY, NOT_FINITE, TOO_SHORT, Block
+from xrmcmc.core.gather import gather
+from xrmcmc.core.scratch import Scratch
+from xrmcmc.core.threads import for_each, thread_count
+from xrmcmc.run.padding import Frame, Layout, each_layout, layouts_of_chunk
+
+_BLOCK_VALUES = 1 << 17
+_LEAST_VALUES_PER_THREAD = 1 << 15
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A function from a block to `width` numbers per element. With `per_chain`, each chain is its own block."""
+
+    function: Callable[[Block], np.ndarray]
+    width: int = 1
+    per_chain: bool = False
+
+    def tail(self, chains: int) -> tuple[int, ...]:
+        """The last axes of a result. The final column holds the element's flags."""
+        return (chains, self.width + 1) if self.per_chain else (self.width + 1,)
+
+
+class Piece(NamedTuple):
+    source: np.ndarray  # (element, chain, draw), padding and warm-up included.
+    layout: Layout
+    out: np.ndarray
+
+
+def evaluate(
+    estimator: Estimator,
+    arrays: list[tuple[np.ndarray, np.ndarray]],
+    is_split: bool,
+    threads: int | None = None,
+) -> list[np.ndarray]:
+    """Apply the estimator to each pair of values, shaped (..., chain, draw), and their layouts."""
+    results, alike = [], defaultdict(list)
+    for values, layouts in arrays:
+        out = np.empty(values.shape[:-2] + estimator.tail(values.shape[-2]))
+        results.append(out)
+        for piece in _pieces(values, layouts, out, estimator.per_chain):
+            alike[piece.layout.shape_key].append(piece)
+    threads = threads or thread_count()
+    local = threading.local()
+
+    def work(pieces: list[Piece]) -> None:
+        scratch = local.__dict__.setdefault("scratch", Scratch())
+        scratch.reset()
+        with np.errstate(all="ignore"):
+            block = fill_block(pieces, scratch, is_split)
+            numbers = np.empty((len(block), estimator.width + 1))
+            numbers[:, :-1] = estimator.function(block).reshape(len(block), -1)
+        numbers[:, -1] = block.flags
+        if block.flags.any():
+            numbers[block.flags & NOT_FINITE != 0, :-1] = np.nan
+        start = 0
+        for piece in pieces:
+            piece.out[:] = numbers[start : (start := start + len(piece.out))]
+
+    for_each(work, [job for pieces in alike.values() for job in _jobs(pieces, threads)], threads=threads)
+    return results
+
+
+def evaluate_chunk(
+    values: np.ndarray, seen: np.ndarray | None, *, estimator: Estimator, frame: Frame, is_split: bool
+) -> np.ndarray:
+    """One dask task, on one thread: the scheduler already fills the cores."""
+    return evaluate(estimator, [(values, layouts_of_chunk(values, seen, frame))], is_split, threads=1)[0]
+
+
+def fill_block(pieces: list[Piece], scratch: Scratch, is_split: bool) -> Block:
+    """One block from pieces whose layouts have the same chain lengths."""
+    shape = pieces[0].layout
+    views = [_select(piece) for piece in pieces]
+    only = views[0]
+    if len(views) == 1 and not shape.is_ragged and only.dtype == np.float64 and only.flags.carray:
+        rows = only.reshape(len(only), -1)
+    else:
+        rows, start = scratch.take(sum(map(len, views)), shape.size), 0
+        for view in views:
+            target = rows[start : (start := start + len(view))]
+            if shape.is_ragged:
+                for chain, (length, end) in enumerate(zip(shape.lengths, np.cumsum(shape.lengths))):
+                    target[:, end - length : end] = view[:, chain, :length]
+            else:
+                gather(view, target.reshape(view.shape))
+    return Block(rows, shape.chains, shape.lengths, scratch, is_split=is_split)
+
+
+def _select(piece: Piece) -> np.ndarray:
+    chains, draws = piece.layout.indexers
+    return piece.source[:, :, draws][:, chains]
+
+
+def _pieces(values: np.ndarray, layouts: np.ndarray, out: np.ndarray, per_chain: bool) -> Iterator[Piece]:
+    if per_chain:
+        out[..., :-1], out[..., -1] = np.nan, NOT_FINITE | EMPTY
+    for index, layout in each_layout(layouts):
+        source, target = values[index], out[index]
+        if per_chain:
+            for chain, single in zip(layout.chains, layout.kept.each_chain):
+                yield from flat_pieces(source[..., chain : chain + 1, :], single, target[..., chain, :])
+        elif len(layout.chains):
+            yield from flat_pieces(source, layout.kept, target)
+        else:
+            target[..., :-1], target[..., -1] = np.nan, NOT_FINITE | EMPTY
+
+
+def flat_pieces(source: np.ndarray, layout: Layout, out: np.ndarray) -> Iterator[Piece]:
+    """Views with a single element axis. Strides that do not merge give several, never a copy."""
+    if not layout.size:
+        out[..., :-1], out[..., -1] = np.nan, TOO_SHORT
+    elif source.ndim == 2:
+        yield Piece(source[None], layout, out[None])
+    elif source.size:
+        try:
+            flat = source.reshape(-1, *source.shape[-2:], copy=False)
+            yield Piece(flat, layout, out.reshape(-1, out.shape[-1], copy=False))
+        except ValueError:
+            axis = int(np.argmax(np.abs(source.strides[:-2]) * (np.array(source.shape[:-2]) > 1)))
+            for part, target in zip(np.moveaxis(source, axis, 0), np.moveaxis(out, axis, 0)):
+                yield from flat_pieces(part, layout, target)
+
+
+def _jobs(pieces: list[Piece], threads: int) -> Iterator[list[Piece]]:
+    """Cut and pack the pieces into blocks of about equal size, enough to occupy the threads."""
+    size, total = pieces[0].layout.size, sum(len(piece.out) for piece in pieces)
+    blocks = max(-(-total * size // _BLOCK_VALUES), min(threads, total * size // _LEAST_VALUES_PER_THREAD))
+    capacity = -(-total // blocks)
+    job, room = [], capacity
+    for piece in pieces:
+        start, count = 0, len(piece.out)
+        while start < count:
+            stop = min(start + room, count)
+            whole = stop - start == count
+            job.append(piece if whole else Piece(piece.source[start:stop], piece.layout, piece.out[start:stop]))
+            room, start = room - (stop - start), stop
+            if not room:
+                yield job
+                job, room = [], capacity
+    if job:
+        yield job

@@ -1,0 +1,80 @@
+"""The coordinates and row labels of results."""
+
+import json
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xrmcmc.run.conventions import CHAIN, GROUP_ATTRIBUTE, VARIANT_RECORD
+from xrmcmc.run.labels import PARAMETER, labels_along
+from xrmcmc.run.prepare import is_lazy
+from xrmcmc.run.survey import Survey
+
+
+def result_coordinates(run: xr.Dataset, dims: Collection[Hashable]) -> xr.Coordinates:
+    """The run's coordinates that lie along the given dimensions only."""
+    variables = {name: run.variables[name] for name in run.coords if set(run.variables[name].dims) <= set(dims)}
+    return xr.Coordinates(variables, {name: index for name, index in run.xindexes.items() if name in variables})
+
+
+def run_levels(survey: Survey) -> dict[Hashable, pd.Index]:
+    """Each run's label along each run dimension, after its group's where it was grouped."""
+    run, levels = survey.run, {}
+    for dim, positions in zip(survey.dims, np.indices(survey.shape)):
+        group = run.variables[dim].attrs.get(GROUP_ATTRIBUTE) if dim in run.variables else None
+        if group in run.variables and group != dim:
+            levels[group] = pd.Index(run.variables[group].values)[positions.ravel()]
+        levels[dim] = labels_along(run, dim).to_flat_index()[positions.ravel()]
+    return levels
+
+
+def run_names(survey: Survey) -> list[str]:
+    """What to call each run in a message; empty for a lone run."""
+    levels = run_levels(survey)
+    return [", ".join(map(str, labels)) for labels in zip(*(levels[dim] for dim in survey.dims))] or [""]
+
+
+def row_index(survey: Survey, rows: tuple[np.ndarray, ...], labels: list[str], chains: pd.Index | None) -> pd.Index:
+    """The index of a table with rows at (run, element[, chain])."""
+    parameters = pd.Index(labels, name=PARAMETER)
+    parts = [(name, level, rows[0]) for name, level in run_levels(survey).items()]
+    parts.append((PARAMETER, parameters, rows[1]))
+    if chains is not None:
+        parts.append((CHAIN, chains, rows[2]))
+    if len(parts) == 1:
+        return parameters if len(rows[1]) == len(labels) else parameters[rows[1]]
+    # Levels in order of appearance keep the codes sorted, so that .loc needs no sort_index first.
+    factors = [level.factorize(use_na_sentinel=False) for _, level, _ in parts]
+    return pd.MultiIndex(
+        [uniques for _, uniques in factors],
+        [codes[positions] for (codes, _), (_, _, positions) in zip(factors, parts)],
+        names=[name for name, _, _ in parts],
+        verify_integrity=False,
+    )
+
+
+def variant_records(survey: Survey) -> list[dict[str, Any]]:
+    """What `combine` recorded of each run."""
+    record = survey.run.variables.get(VARIANT_RECORD)
+    if record is None or is_lazy(record) or not set(record.dims) <= set(survey.dims):
+        return [{} for _ in np.ndindex(survey.shape)]
+    texts = record.set_dims(dict(zip(survey.dims, survey.shape))).values.ravel()
+    return [json.loads(text) if isinstance(text, str) and text else {} for text in texts]
+
+
+def undefined_labels(survey: Survey) -> list[list[str]]:
+    """Per run, the elements that it has, but only as NaN."""
+    return [record.get("undefined", []) for record in variant_records(survey)]
+
+
+def join_tables(survey: Survey, tables: Sequence[pd.DataFrame | None]) -> pd.DataFrame:
+    """Each run's table, where it has one, under the run's labels."""
+    present = [position for position, table in enumerate(tables) if table is not None]
+    if not survey.dims:
+        return tables[0]
+    levels = run_levels(survey)
+    keys = [tuple(level[position] for level in levels.values()) for position in present]
+    return pd.concat([tables[position] for position in present], keys=keys, names=list(levels))

@@ -1,0 +1,253 @@
+"""What runs a Dataset holds, and where their draws sit."""
+
+import copy
+import json
+import math
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.run import conventions as names
+from xrmcmc.run.conventions import CHAIN, DRAW, HALF, PRESENT, VARIANT
+from xrmcmc.run.padding import Frame, Layout, find_layouts, run_axes
+from xrmcmc.run.prepare import as_run, element_dims, is_lazy, is_numeric, with_draws
+
+_LAZY_WITNESSES = 4
+_CHUNK_BYTES = "64MiB"
+
+
+class Survey:
+    """The runs in a Dataset. Surveying a dask-backed one computes nothing.
+
+    Attributes
+    ----------
+    seen
+        Where any variable has a value: None for everywhere, else a NumPy or a dask array.
+    dims
+        The dimensions that count runs.
+    """
+
+    def __init__(self, run: xr.Dataset) -> None:
+        self.run = run = as_run(run)
+        self.is_split = names.PARENT_CHAIN in run.coords
+        self._witnesses = {
+            name: v for name, v in with_draws(run).items() if CHAIN in v.dims and is_numeric(v) and 0 not in v.shape
+        }
+        self.frame = _frame(run, self._witnesses)
+        self._adopt(self._find_seen())
+
+    def _adopt(self, seen: Any) -> None:
+        self.seen = None if isinstance(seen, np.ndarray) and seen.all() else seen
+        self.is_settled = self.seen is None or isinstance(self.seen, np.ndarray)
+        known = self.seen if self.is_settled else None
+        self._axes = run_axes(known, self.frame, self._axes_that_variables_lack())
+        self.dims = tuple(self.frame.dims[axis] for axis in self._axes)
+        self.layouts = find_layouts(known, self.frame, self._axes, self.frame.chains)
+
+    @property
+    def has_variants(self) -> bool:
+        """Whether this is, or was cut from, a set of runs, some of which may lack a parameter."""
+        return bool(self.dims) or _was_one_variant(self.run)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.run.sizes[dim] for dim in self.dims)
+
+    def layout(self, index: tuple[int, ...]) -> Layout:
+        """The layout of the run at an index along `dims`."""
+        place = dict(zip(self._axes, index))
+        return self.layouts[tuple(place.get(axis, 0) % size for axis, size in enumerate(self.layouts.shape))]
+
+    def with_variables(self, variables: Mapping[Any, Any]) -> "Survey":
+        """The same runs with more variables, which have no say in what is padding."""
+        extended = copy.copy(self)
+        extended.run = self.run.drop_vars(list(variables), errors="ignore").assign(variables)
+        return extended
+
+    def arranged(self, variable: xr.Variable) -> tuple[Any, tuple[Hashable, ...]]:
+        """The data as (frame..., elements..., chain, draw), and the dimensions before the last two."""
+        dims = variable.dims
+        leading = self.frame.dims + element_dims(variable, self.frame.dims)
+        wanted = (*leading, HALF if HALF in dims else CHAIN, DRAW)
+        if len(wanted) != len(dims):
+            sizes = {**self.run.sizes, CHAIN: 1, **variable.sizes}
+            return variable.set_dims({dim: sizes[dim] for dim in wanted}).data, leading
+        data = variable.data
+        return (data if wanted == dims else data.transpose([dims.index(dim) for dim in wanted])), leading
+
+    def restored(self, variable: xr.Variable, data: Any, chain: str = CHAIN) -> xr.Variable:
+        """New data in the arranged order, as a variable with the old one's dimension order and attributes."""
+        dims = (*self.frame.dims, *element_dims(variable, self.frame.dims), chain, DRAW)
+        order = (*(dim for dim in dims if dim not in variable.dims), *variable.dims)
+        data = data if order == dims else data.transpose([dims.index(dim) for dim in order])
+        return xr.Variable(order, data, variable.attrs, fastpath=data.dtype.kind == "f")
+
+    def seen_by(self, variable: xr.Variable) -> Any:
+        """`seen` for a variable, which has chains of its own if it lacks the chain dimension."""
+        if self.seen is None or CHAIN in variable.dims:
+            return self.seen
+        return np.repeat(self.seen.any(axis=-2, keepdims=True), variable.sizes.get(HALF, 1), axis=-2)
+
+    def layouts_of(self, variable: xr.Variable) -> np.ndarray:
+        if CHAIN in variable.dims:
+            return self.layouts
+        return find_layouts(self.seen_by(variable), self.frame, self._axes, variable.sizes.get(HALF, 1))
+
+    def map_chunks(
+        self,
+        function: Callable[..., np.ndarray],
+        variable: xr.Variable,
+        tail: tuple[int, ...],
+        dtype: Any,
+        *more: Any,
+    ) -> Any:
+        """Lazily call `function(values, seen, *more)` on arranged chunks that hold whole chains.
+
+        The result's last axes have the sizes in `tail`. Each of `more` spans the frame's dimensions.
+        """
+        import dask.array as da
+
+        values, _ = self.arranged(variable)
+        values = da.asarray(values)
+        last = values.ndim - 2
+        if values.numblocks[last:] != (1, 1):
+            values = values.rechunk((*("auto",) * last, -1, -1), block_size_limit=_CHUNK_BYTES)
+        frame, whole = tuple(range(len(self.frame.dims))), (last, last + 1)
+        arguments: list[Any] = [values, tuple(range(values.ndim))]
+        for extra, axes in [(self.seen_by(variable), frame + whole), *((each, frame) for each in more)]:
+            chunks = tuple(values.chunks[axis] for axis in axes)
+            arguments += [None, None] if extra is None else [da.asarray(extra).rechunk(chunks), axes]
+        new_axes = {values.ndim + offset: size for offset, size in enumerate(tail)}
+        meta = np.empty((0,) * (last + len(tail)), dtype)
+        return da.blockwise(
+            function, (*range(last), *new_axes), *arguments, new_axes=new_axes, concatenate=True, meta=meta
+        )
+
+    def settle(self, results: list[Any]) -> list[np.ndarray]:
+        """Compute lazy results in one pass, and in the same pass the padding and sampler statistics."""
+        import dask
+
+        small = {
+            name: v
+            for name, v in self.run.variables.items()
+            if names.is_statistic(name) and is_lazy(v) and not element_dims(v, self.frame.dims)
+        }
+        results, seen, loaded = dask.compute(results, self.seen, [v.data for v in small.values()])
+        self.run = self.run.assign({name: v.copy(data=data) for (name, v), data in zip(small.items(), loaded)})
+        self._adopt(seen)
+        return list(results)
+
+    def presence(self) -> xr.Variable:
+        """The variable that marks padding: 1 where a chain has a draw, else NaN."""
+        shape = (*self.shape, self.frame.chains, len(self.frame.labels))
+        if not self.is_settled:
+            others = tuple(range(len(self.dims), len(self.frame.dims)))
+            present = np.where(self.seen.any(axis=others), np.float32(1), np.float32("nan"))
+            return xr.Variable((*self.dims, CHAIN, DRAW), present)
+        present = np.full(shape, np.nan, np.float32)
+        for index in np.ndindex(self.shape):
+            layout = self.layout(index)
+            for chain, length in zip(layout.chains, layout.lengths):
+                present[index][chain, layout.draws[:length]] = 1
+        return xr.Variable((*self.dims, CHAIN, DRAW), present)
+
+    def marked(self, mark: str) -> xr.Variable:
+        """Which runs have had their warm-up removed, or are ensembles; along the frame's dimensions."""
+        run, frame = self.run, {dim: self.run.sizes[dim] for dim in self.frame.dims}
+        attributes = {
+            **run.variables[DRAW].attrs,
+            **(run.variables[CHAIN].attrs if CHAIN in run.variables else {}),
+        }
+        if mark in run.variables:
+            has = run.variables[mark].notnull()
+            if CHAIN in has.dims and self.seen is not None:
+                has = has | self.presence().isnull()
+            if others := [dim for dim in has.dims if dim not in frame]:
+                has = has.any([dim for dim in others if dim != CHAIN]).all([dim for dim in others if dim == CHAIN])
+        elif mark == names.WARMUP_REMOVED and names.REMOVED_FROM_ATTRIBUTE in attributes and VARIANT in run.coords:
+            variants = run.variables[VARIANT]
+            listed = json.loads(attributes[names.REMOVED_FROM_ATTRIBUTE])
+            has = xr.Variable(variants.dims, np.isin(variants.values.astype(str), listed))
+        else:
+            attribute = names.ENSEMBLE_ATTRIBUTE if mark == names.ENSEMBLE else names.WARMUP_ATTRIBUTE
+            has = xr.Variable((), attribute in attributes)
+        return has.set_dims(frame)
+
+    def _find_seen(self) -> Any:
+        witnesses = self._witnesses
+        if self.frame.exact:
+            witnesses = {PRESENT: witnesses[PRESENT]}
+        if not witnesses or any(v.dtype.kind in "biu" for v in witnesses.values()):
+            return None
+        by_size = sorted(witnesses.values(), key=lambda v: math.prod(v.shape))
+        seen: Any = False
+        for variable in (v for v in by_size if not is_lazy(v)):
+            values, _ = self.arranged(variable)
+            first = values[(slice(None),) * len(self.frame.dims) + (0,) * (values.ndim - 2 - len(self.frame.dims))]
+            # All padding touches the first chain or the last draw.
+            if not (np.isnan(first[..., 0, :]).any() or np.isnan(first[..., -1]).any()):
+                return None
+            seen = seen | self._has_values(values)
+            if seen.all():
+                return None
+        for variable in [v for v in by_size if is_lazy(v)][:_LAZY_WITNESSES]:
+            values, _ = self.arranged(variable)
+            first_chunk = (slice(None),) * len(self.frame.dims) + (0,) * (values.ndim - 2 - len(self.frame.dims))
+            seen = seen | self._has_values(values.blocks[(*first_chunk, slice(None), slice(None))])
+        return seen
+
+    def _has_values(self, values: Any) -> Any:
+        return ~np.isnan(values).all(axis=tuple(range(len(self.frame.dims), values.ndim - 2)))
+
+    def _axes_that_variables_lack(self) -> tuple[int, ...]:
+        """A concat puts its dimension first, and leaves a whole variable NaN where a run lacks it."""
+        variables = list(self._witnesses.values())
+        if self.frame.certain or not self.frame.dims or len(variables) < 2:
+            return ()
+        if any(is_lazy(v) or v.dims[0] != self.frame.dims[0] for v in variables):
+            return ()
+        for values in (v.values for v in variables if v.dtype.kind == "f"):
+            suspects = np.flatnonzero(np.isnan(values[(slice(None), *(0,) * (values.ndim - 1))]))
+            if len(suspects) < len(values) and any(np.isnan(values[i]).all() for i in suspects):
+                return (0,)
+        return ()
+
+
+def _was_one_variant(run: xr.Dataset) -> bool:
+    scalars = (run.variables[name] for name in run.coords if not run.variables[name].ndim)
+    return VARIANT in run.coords or any(scalar.dtype.kind in "OUT" for scalar in scalars)
+
+
+def _frame(run: xr.Dataset, witnesses: dict[Hashable, xr.Variable]) -> Frame:
+    sizes, variables = run.sizes, list(witnesses.values())
+    shared = [dim for dim in element_dims(variables[0]) if all(dim in v.dims for v in variables)] if variables else []
+    telling = [run.variables[name] for name in (*names.MARKS, names.LOG_DENSITY) if name in run.variables]
+    grouped = [dim for dim in sizes if dim in run.variables and names.GROUP_ATTRIBUTE in run.variables[dim].attrs]
+    certain = [dim for dim in shared if dim == VARIANT or dim in grouped or any(dim in v.dims for v in telling)]
+    certain += [dim for dim in sizes if (dim == VARIANT or dim in grouped) and dim not in certain]
+    possible = [dim for dim in shared if dim not in certain and (len(variables) > 1 or dim == variables[0].dims[0])]
+    dims = (*certain, *possible)
+    labels = run.variables[DRAW].values
+    present = witnesses.get(PRESENT)
+    return Frame(
+        dims=dims,
+        certain=len(certain),
+        labels=labels if labels.dtype.kind in "iuf" else np.arange(len(labels)),
+        chains=sizes[CHAIN],
+        variables=len(variables),
+        lone=len(variables) == 1 and all(sizes[dim] == 1 for dim in element_dims(variables[0], dims)),
+        exact=present is not None and _covers_every_run(present, run),
+        expected=bool(certain)
+        or any(sizes[dim] == 1 for dim in possible)
+        or any(not run.variables[name].ndim for name in run.coords)
+        or names.PADDED_ATTRIBUTE in run.variables[DRAW].attrs,
+    )
+
+
+def _covers_every_run(present: xr.Variable, run: xr.Dataset) -> bool:
+    """A plain concat leaves the mark all NaN for a run that came without one."""
+    if is_lazy(present):
+        return names.VARIANT_RECORD in run.variables or present.ndim == 2
+    return bool((present.values == present.values).any(axis=present.get_axis_num((CHAIN, DRAW))).all())

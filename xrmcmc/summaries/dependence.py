@@ -1,0 +1,35 @@
+"""Posterior covariance and correlation, pooled over chains."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xrmcmc.core import multivariate
+from xrmcmc.core.block import NOT_FINITE, Sample
+from xrmcmc.run.crossing import survey_of
+from xrmcmc.run.labels import PARAMETER
+from xrmcmc.run.results import join_tables
+from xrmcmc.run.runs import matrices
+
+MOST_ELEMENTS = 20_000
+
+
+def cov(run: xr.Dataset) -> pd.DataFrame:
+    return _pairwise(run, multivariate.covariance)
+
+
+def corr(run: xr.Dataset) -> pd.DataFrame:
+    return _pairwise(run, multivariate.correlation)
+
+
+def _pairwise(run: xr.Dataset, formula: Callable[[Sample], np.ndarray]) -> pd.DataFrame:
+    survey, tables = survey_of(run), []
+    with matrices(survey, MOST_ELEMENTS) as blocks, np.errstate(all="ignore"):
+        for block, labels in blocks:
+            values, bad = formula(block.pooled), block.flags & NOT_FINITE != 0
+            values[bad] = values[:, bad] = np.nan
+            index = pd.Index(labels, name=PARAMETER)
+            tables.append(pd.DataFrame(values, index, index, copy=False))
+    return join_tables(survey, tables)

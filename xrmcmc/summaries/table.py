@@ -1,0 +1,51 @@
+"""The summary table."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.core import intervals
+from xrmcmc.core.block import Block
+from xrmcmc.diagnostics.ess import ess_estimator, mcse_estimator
+from xrmcmc.diagnostics.rhat import rhat_estimator
+from xrmcmc.problems import require_probability
+from xrmcmc.run.blocks import Estimator
+from xrmcmc.run.crossing import as_table
+from xrmcmc.summaries.display import Table
+from xrmcmc.summaries.pooled import probabilities
+
+
+def summary(
+    run: xr.Dataset,
+    *,
+    quantiles: float | Sequence[float] = (0.025, 0.5, 0.975),
+    hdi: float | None = None,
+    rhat: str = "rank",
+    ess: str | Sequence[str] = ("bulk", "tail"),
+    mcse: str = "mean",
+    per_chain: bool = False,
+) -> Table:
+    wanted = probabilities("quantiles", quantiles).ravel() if np.size(quantiles) else np.empty(0)
+    parts: list[tuple[list[str], Callable[[Block], np.ndarray]]] = [
+        (["mean"], lambda block: block.pooled.mean),
+        (["sd"], lambda block: block.pooled.sd),
+        ([f"q{100 * q:.10g}" for q in wanted], lambda block: block.pooled.quantiles(wanted)),
+    ]
+    if hdi is not None:
+        mass = np.array([require_probability("hdi", hdi)])
+        parts.append((["hdi_lower", "hdi_upper"], lambda block: intervals.highest_density(block.pooled, mass)))
+    parts += [(["mcse_mean"], mcse_estimator("mean", method=mcse)), (["mcse_sd"], mcse_estimator("sd"))]
+    parts += [([f"ess_{method}"], ess_estimator(method)) for method in ([ess] if isinstance(ess, str) else ess)]
+    parts.append((["rhat"], rhat_estimator(rhat)))
+    columns = [name for names, _ in parts for name in names]
+
+    def estimate(block: Block) -> np.ndarray:
+        out, stop = np.empty((len(block), len(columns))), len(columns)
+        # Going backwards ranks the draws first, and the quantiles then reuse that sort.
+        for names, formula in reversed(parts):
+            out[:, stop - len(names) : stop] = formula(block).reshape(len(block), -1)
+            stop -= len(names)
+        return out
+
+    return Table(as_table(run, Estimator(estimate, len(columns), per_chain), columns))

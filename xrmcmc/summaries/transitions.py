@@ -1,0 +1,92 @@
+"""How a discrete variable moves between its states."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xrmcmc.problems import first_few, require_choice, warn
+from xrmcmc.run.conventions import CHAIN, DRAW
+from xrmcmc.run.crossing import survey_of
+from xrmcmc.run.labels import element_labels
+from xrmcmc.run.notices import within
+from xrmcmc.run.prepare import element_dims, is_lazy, with_draws
+from xrmcmc.run.results import join_tables, run_names
+from xrmcmc.run.survey import Survey
+
+MOST_STATES = 1000
+STATIONARY = "stationary"
+
+
+def transitions(run: xr.Dataset, name: Hashable) -> pd.DataFrame:
+    survey = survey_of(run)
+    variable = _element(survey, name)
+    if is_lazy(variable) or not survey.is_settled:
+        variable = variable.copy(data=survey.settle([variable.data])[0])
+    tables: list[pd.DataFrame | None] = []
+    for index, run_name in zip(np.ndindex(survey.shape), run_names(survey)):
+        own = variable.isel(dict(zip(survey.dims, index)), missing_dims="ignore")
+        layout = survey.layout(index).kept
+        if CHAIN in own.dims:
+            values = own.transpose(CHAIN, DRAW).values
+            chains = [values[chain, layout.draws[:length]] for chain, length in zip(layout.chains, layout.lengths)]
+        else:
+            chains = list(np.atleast_2d(own.transpose(..., DRAW).values)[:, layout.draws])
+        absent = survey.dims and all(pd.isna(chain).all() for chain in chains)
+        tables.append(None if absent else _table(chains, within(str(name), run_name)))
+    table = join_tables(survey, tables)
+    return table[[*sorted(table.columns.drop(STATIONARY)), STATIONARY]]
+
+
+def _element(survey: Survey, name: Hashable) -> xr.Variable:
+    variables = with_draws(survey.run)
+    owner = name if name in variables else str(name).partition("[")[0]
+    require_choice("variable", owner, variables)
+    variable = variables[owner]
+    dims = element_dims(variable, survey.dims)
+    labels = element_labels(survey.run, owner, dims)
+    if str(name) not in labels:
+        raise ValueError(f"transitions() takes one element, not {name!r}. Choose from {first_few(labels, shown=8)}.")
+    place = np.unravel_index(labels.index(str(name)), [variable.sizes[dim] for dim in dims])
+    return variable.isel(dict(zip(dims, place)))
+
+
+def _table(chains: list[np.ndarray], label: str) -> pd.DataFrame:
+    draws = np.concatenate(chains)
+    codes, states = pd.factorize(draws, sort=True)
+    if (codes < 0).any() or (draws.dtype.kind == "f" and np.isinf(states).any()):
+        raise ValueError(f"{label} has NaN or infinite draws, which are not states. Find where they come from.")
+    if len(states) > MOST_STATES or (draws.dtype.kind == "f" and len(states) > len(draws) / 2 and (states % 1).any()):
+        raise ValueError(f"{label} takes {len(states):,} values, so it is not discrete. derive() a few states from it.")
+    if draws.dtype.kind == "f" and not (states % 1).any() and abs(states).max() < 2**53:
+        states = states.astype(np.int64)  # Padding makes floats of integers.
+    within_chain = np.ones(len(draws) + 1, np.bool_)
+    within_chain[np.cumsum([len(chain) for chain in chains])] = False
+    moves = (codes[:-1] * len(states) + codes[1:])[within_chain[1:-1]]
+    counts = np.bincount(moves, minlength=len(states) ** 2).reshape(len(states), -1)
+    with np.errstate(invalid="ignore"):
+        table = pd.DataFrame(counts / counts.sum(axis=1, keepdims=True), pd.Index(states, name="from"), states.tolist())
+    table[STATIONARY] = _stationary(counts, label)
+    return table.rename_axis(columns="to")
+
+
+def _stationary(counts: np.ndarray, label: str) -> np.ndarray:
+    """The distribution on the one set of states that the chains enter and never leave."""
+    from scipy.sparse.csgraph import connected_components
+
+    # A state met only as a chain ends says nothing of where it leads.
+    counts = counts.copy()
+    while (dead_ends := (counts.sum(axis=1) == 0) & (counts.sum(axis=0) > 0)).any():
+        counts[:, dead_ends] = 0
+    _, classes = connected_components(counts, connection="strong")
+    sources, targets = (classes[states] for states in np.nonzero(counts))
+    closed = np.setdiff1d(sources, sources[sources != targets])
+    if len(closed) != 1:
+        warn(f"The chains of {label} do not settle in one set of states, so the stationary distribution is NaN.")
+        return np.full(len(counts), np.nan)
+    inside = classes == closed[0]
+    matrix = counts[np.ix_(inside, inside)] / counts[inside].sum(axis=1, keepdims=True)
+    distribution = np.zeros(len(counts))
+    distribution[inside] = np.linalg.solve((np.eye(len(matrix)) - matrix + 1).T, np.ones(len(matrix)))
+    return distribution
