@@ -19,6 +19,8 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from xrmcmc.io.encoding import decode, note_of
+from xrmcmc.io.netcdf import library_lock, read_netcdf
 from xrmcmc.run.conventions import DRAW
 
 HEADER = "header.nc"
@@ -96,7 +98,7 @@ class _Segmented(BackendArray):
                 first, last = np.searchsorted(owners, [owner, owner + 1])
                 values[:, first:last] = stored[:, rows[first:last] - self._ends[owner]]
         except FileNotFoundError:  # The run has finished since, and starts with the same draws.
-            with xr.open_dataset(self._path, engine="netcdf4") as finished:
+            with read_finished(self._path, lazily=True) as finished:
                 values = finished.variables[self._name][:, : self.shape[1]][kept].values
         return values[tuple(slice(None) if isinstance(k, slice) else 0 for k in key)]
 
@@ -105,24 +107,75 @@ def read_unfinished(path: str | os.PathLike[str]) -> xr.Dataset:
     """The run so far: in memory, or read on demand if it is large. The sampler is not disturbed."""
     path = Path(path).expanduser().absolute()
     try:
-        run = xr.load_dataset(folder_of(path) / HEADER, engine="netcdf4")
+        header = read_finished(folder_of(path) / HEADER)
         segments = list(_segment_files(path))
-    except OSError:
+    except (OSError, ValueError):
         if not path.exists():
             raise
     if path.exists():  # The sampler finished meanwhile, and may have cleared segments away.
-        run = xr.open_dataset(path, engine="netcdf4")
-    elif segments:
-        files, ends = [file for file, _ in segments], np.cumsum([labels.size for _, labels in segments])
-        variables = {}
-        for name, variable in run.variables.items():
-            values: Any = variable.data
-            if name == DRAW:
-                values = np.concatenate([labels for _, labels in segments])
-            elif DRAW in variable.dims:
-                values = indexing.LazilyIndexedArray(_Segmented(path, str(name), variable, files, ends))
+        return read_finished(path)
+    if not segments:
+        return header
+    files, ends = [file for file, _ in segments], np.cumsum([labels.size for _, labels in segments])
+    variables = dict(header.variables)
+    for name, variable in variables.items():
+        if name == DRAW:
+            variables[name] = xr.Variable(DRAW, np.concatenate([labels for _, labels in segments]), variable.attrs)
+        elif DRAW in variable.dims:
+            values = indexing.LazilyIndexedArray(_Segmented(path, str(name), variable, files, ends))
             variables[name] = xr.Variable(variable.dims, values, variable.attrs)
-        run = xr.Dataset(variables, attrs=run.attrs)
-    if run.nbytes <= LARGEST_EAGER:
-        run.load().close()
+    run = xr.Dataset(variables, attrs=header.attrs)
+    return run.load() if run.nbytes <= LARGEST_EAGER else run
+
+
+def read_finished(path: Path, *, lazily: bool = False) -> xr.Dataset:
+    """A sampler's archive. A large one stays on disk until it is indexed, with no need for dask."""
+    if not lazily and path.stat().st_size <= LARGEST_EAGER:
+        run = read_netcdf(path, None, None)
+        if not isinstance(run, xr.Dataset):
+            raise ValueError(f"{path} holds a tree, not one run.")
+        return run
+    stored = xr.open_dataset(path, engine="netcdf4", cache=False, decode_times=False, decode_timedelta=False)
+    header, original = decode(stored.isel({DRAW: slice(0)})), note_of(stored.attrs).get("names", {})
+    variables = dict(header.variables)
+    for key, variable in stored.variables.items():
+        if DRAW in variable.dims:
+            name = original.get(key, key)
+            variables[name] = lazy = variable.copy(deep=False)
+            lazy.dims, lazy.attrs, lazy.encoding = header[name].dims, header[name].attrs, {}
+    run = xr.Dataset(variables, attrs=header.attrs)
+    run.set_close(stored.close)
     return run
+
+
+def join_segments(path: Path, target: Path, attrs: Mapping[str, str]) -> int:
+    """Write the archive of the header and all segments, a segment at a time. Return its number of draws."""
+    import netCDF4
+
+    draws = sum(labels.size for _, labels in _segment_files(path))
+    with library_lock(), netCDF4.Dataset(folder_of(path) / HEADER) as header, netCDF4.Dataset(target, "w") as file:
+        _copy_header(header, file, draws)
+        file.setncatts(dict(attrs))
+        stored = {name: key for key, name in note_of(header.__dict__).get("names", {}).items()}
+        start = 0
+        for segment in read_segments(path):
+            rows = slice(start, start + segment[DRAW].size)
+            for name, values in segment.items():
+                file[stored.get(name, name)][rows if name == DRAW else np.s_[:, rows]] = values
+            start = rows.stop
+    return draws
+
+
+def _copy_header(header: Any, file: Any, draws: int) -> None:
+    file.set_fill_off()
+    file.setncatts(header.__dict__)
+    for name, dimension in header.dimensions.items():
+        file.createDimension(name, draws if name == DRAW else len(dimension))
+    for name, source in header.variables.items():
+        target = file.createVariable(name, source.dtype, source.dimensions)
+        target.setncatts(source.__dict__)
+        for variable in (source, target):
+            variable.set_auto_maskandscale(False)
+            variable.set_auto_chartostring(False)
+        if DRAW not in source.dimensions:
+            target[...] = source[...]

@@ -18,6 +18,15 @@ class Shape(NamedTuple):
     scale: np.ndarray
     stretch: np.ndarray = np.empty(0)
     directions: np.ndarray = np.empty((0, 0))
+    skew: np.ndarray | None = None
+
+    def straightened(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """The positions with centre, scale and skew undone, and the skew's log Jacobian."""
+        rows, skew = (positions - self.centre) / self.scale, self.skew
+        if skew is None:
+            return rows, 0.0
+        rows = (rows + skew - skew * np.sqrt(rows * (rows + 2 * skew) + 1)) / (1 - skew * skew)
+        return rows, np.log(1 + skew * rows / np.sqrt(1 + rows * rows)).sum(axis=1)
 
     def stretched(self, rows: np.ndarray, power: int) -> np.ndarray:
         if not self.stretch.size:
@@ -44,7 +53,7 @@ def new_scales(values: np.ndarray) -> Scales:
 
 def new_metric(size: int, *, correlated: bool) -> Metric:
     rank = size if correlated else 0
-    return Metric(size=size, centre=size, scale=np.ones(size), stretch=rank, directions=rank * size)
+    return Metric(size=size, centre=size, scale=np.ones(size), skew=size, stretch=rank, directions=rank * size)
 
 
 def new_history(size: int, warmup: int) -> History:
@@ -67,6 +76,7 @@ def window_of(history: History, size: int) -> tuple[np.ndarray, np.ndarray, np.n
 def adopt(metric: Metric, shape: Shape) -> None:
     metric.rank = shape.stretch.size
     metric.centre[:], metric.scale[:] = shape.centre, shape.scale
+    metric.skew[:] = 0 if shape.skew is None else shape.skew
     metric.stretch[: metric.rank] = shape.stretch
     metric.directions[: shape.directions.size] = shape.directions.ravel()
 
@@ -85,10 +95,11 @@ def _with_axes(shape: Shape, covariance: np.ndarray, low: float, high: float) ->
     """Add the principal axes whose variance lies outside (low, high)."""
     variances, axes = np.linalg.eigh(covariance)
     kept = (variances <= low) | (variances >= high)
+    kept |= 2 * np.count_nonzero(kept) > kept.size  # The rest then cost little more.
     stretch = np.sqrt(np.maximum(variances[kept], 1e-14))
     if not np.isfinite(variances).all():
         raise np.linalg.LinAlgError
-    return Shape(shape.centre, shape.scale, stretch, axes.T[kept])
+    return shape._replace(stretch=stretch, directions=axes.T[kept])
 
 
 def _balance(shape: Shape, draws: np.ndarray, slopes: np.ndarray, tolerance: float) -> Shape:
@@ -145,38 +156,54 @@ def fit_for_nuts(history: History, metric: Metric, kind: str) -> Shape:
 
 
 @np.errstate(all="ignore")
-def fit_for_metropolis(history: History, metric: Metric, previous: np.ndarray) -> Shape:
-    """The draws' moments or the fit to finite-difference gradients, whichever follows the density better."""
+def fit_for_metropolis(history: History, metric: Metric, fallback: np.ndarray, *, is_fitted: bool) -> Shape:
+    """Of the present fit, one to the draws and one to their gradients, that which follows the density best."""
     size, correlated = metric.size, metric.stretch.size > 0
     positions, gradients, heights = window_of(history, size)
-    centre, draws, spread = _centred(positions)
-    candidates = [Shape(_finite(centre), _usable(spread, previous))]
-    with suppress(np.linalg.LinAlgError):
-        if correlated and len(draws) > 2 * size:
-            standard = draws / candidates[0].scale
-            noise = min(0.9, np.sqrt(size / len(draws)))  # Chance alone spreads eigenvalues this far.
-            correlation = standard.T @ standard / len(draws)
-            candidates[0] = _with_axes(candidates[0], correlation, (1 - noise) ** 2, (1 + noise) ** 2)
-    probed = np.isfinite(gradients).all(axis=1)
-    with suppress(np.linalg.LinAlgError):
-        if probed.sum() >= 4:
-            shape, draws, slopes = _from_slopes(positions[probed], gradients[probed], previous)
-            if correlated and len(draws) >= size + 4:
-                shape = _balance(shape, draws, slopes, 1.02)
-            slope = gradients[probed].sum(axis=0) / len(draws)
-            newton = shape.scale * shape.stretched(shape.scale * slope, 2)
+    candidates = [_from_moments(positions, fallback, correlated)]
+    if is_fitted:
+        directions = metric.directions[: metric.rank * size].reshape(-1, size)
+        skew = metric.skew if metric.skew.any() else None
+        candidates.append(Shape(metric.centre, metric.scale, metric.stretch[: metric.rank], directions, skew))
+    probed = gradients[:, 0] == gradients[:, 0]
+    probed[probed] = np.isfinite(gradients[probed]).all(axis=1)
+    if (count := np.count_nonzero(probed)) >= size + 4:
+        with suppress(np.linalg.LinAlgError):
+            shape, draws, slopes = _from_slopes(positions[probed], gradients[probed], fallback)
+            shape = _balance(shape, draws, slopes, 1.02) if correlated else shape
+            newton = shape.scale * shape.stretched(shape.scale * gradients[probed].sum(axis=0) / count, 2)
             candidates.append(shape._replace(centre=shape.centre + newton))
-    misfits = [_misfit(shape, positions, heights) for shape in candidates]
-    return candidates[-1] if misfits[-1] < misfits[0] else candidates[0]
+    if len(candidates) == 1:
+        return candidates[0]
+    return min(candidates, key=lambda shape: _misfit(shape, positions, heights))
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
-    return np.where(np.isfinite(values), values, 0.0)
+def _from_moments(positions: np.ndarray, fallback: np.ndarray, correlated: bool) -> Shape:
+    """Means and sds, with the skews and correlations that stand out from chance."""
+    count, size = positions.shape
+    centre, draws, spread = _centred(positions)
+    shape = Shape(np.where(np.isfinite(centre), centre, 0.0), _usable(spread, fallback))
+    standard = draws / shape.scale
+    skewness = np.einsum("ij,ij,ij->j", standard, standard, standard) / count
+    if (is_skewed := np.abs(skewness) > 8 / count**0.5).any():
+        # A bent standard normal has skewness near 1.7 skew, mean 0.355 skew and variance 1 + 0.165 skew**2.
+        # Less skew than that is safer: chains stick wherever the short tail is too short.
+        skew = np.where(is_skewed, np.clip(skewness / 2.5, -0.4, 0.4), 0.0)
+        scale = shape.scale / np.sqrt(1 + 0.165 * skew**2)
+        shape = Shape(shape.centre - 0.355 * skew * scale, scale, skew=skew)
+        standard = shape.straightened(positions)[0]
+    if correlated and count > 2 * size:
+        noise = 1.2 * (size / count) ** 0.5  # Chance alone spreads eigenvalues this far.
+        with suppress(np.linalg.LinAlgError):
+            return _with_axes(shape, standard.T @ standard / count, (1 - noise) ** 2, (1 + noise) ** 2)
+    return shape
 
 
 def _misfit(shape: Shape, positions: np.ndarray, heights: np.ndarray) -> float:
-    """The variance of the log importance weights, under the Gaussian or the t, whichever is less."""
-    white = shape.stretched((positions - shape.centre) / shape.scale, -1)
-    squares = np.einsum("ij,ij->i", white, white)
+    """The spread of the log importance weights, under the Gaussian or the t, whichever is less."""
+    rows, bend = shape.straightened(positions)
+    white = shape.stretched(rows, -1)
+    squares, doubled = np.einsum("ij,ij->i", white, white), 2 * (heights + bend)
     tails = (DEGREES + white.shape[1]) * np.log(DEGREES + squares)
-    return float((2 * heights + np.stack((squares, tails))).var(axis=1).min())
+    misfit = float(_centred(np.array([doubled + squares, doubled + tails]).T)[2].min())
+    return misfit if misfit == misfit else np.inf

@@ -41,8 +41,10 @@ def conclude(
             except KeyboardInterrupt as interrupt:
                 failure = interrupt
                 break
-            most = min(wished, store.room() // (3 * per_draw))  # Lengthening copies the draws.
-            if failing is None or target_ess is None or sampler.goal >= most:
+            if failing is None or target_ess is None:
+                break
+            most = int(min(wished, store.room() / (2 * per_draw)))  # Lengthening copies the draws.
+            if sampler.goal >= most:
                 break
             needed = failing.draws_needed or 2 * sampler.goal
             sampler.goal = min(most, int(np.clip(1.1 * needed, 1.25 * sampler.goal + 1, 10 * sampler.goal)))

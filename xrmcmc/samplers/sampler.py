@@ -18,6 +18,7 @@ import numpy as np
 
 from xrmcmc.core.threads import thread_count
 from xrmcmc.samplers import trials
+from xrmcmc.samplers.blas import single_threaded_blas
 from xrmcmc.samplers.interruption import stopping_on_interrupt
 from xrmcmc.samplers.kernels.chain import RUNNING
 from xrmcmc.samplers.model import Model, shaped
@@ -114,7 +115,7 @@ class Sampler:
         """Sample until the goal, handing draws to the store. Return what stopped it sooner, if anything."""
         threads = min(thread_count(), len(self.runners))
         # The calling thread only waits for compiled chains, so that it stays free to hear Ctrl-C.
-        with stopping_on_interrupt(self._stop), ThreadPoolExecutor(threads) as pool:
+        with stopping_on_interrupt(self._stop), single_threaded_blas(self.model), ThreadPoolExecutor(threads) as pool:
             while self.iteration < self.settings.iteration_at(self.goal):
                 first = self.next_label
                 rows = min(self.goal - first, store.most_rows(self.recording.bytes_per_draw))

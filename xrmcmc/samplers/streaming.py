@@ -3,20 +3,21 @@
 import os
 import shutil
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import netCDF4
-import numpy as np
 import xarray as xr
 
 from xrmcmc.io import segments
+from xrmcmc.io.archive import save
+from xrmcmc.io.atomic import replacing
+from xrmcmc.io.netcdf import library_lock
 from xrmcmc.run.conventions import DRAW
 from xrmcmc.samplers.recording import Part
 from xrmcmc.samplers.settings import SETTINGS, STATUS, Settings, model_differences
-from xrmcmc.samplers.stores import Store, in_units
+from xrmcmc.samplers.stores import Store
 
 if TYPE_CHECKING:
     from xrmcmc.samplers.sampler import Sampler
@@ -67,9 +68,9 @@ class Stream(Store):
 
     def _read_settings(self, source: Path) -> None:
         try:
-            with netCDF4.Dataset(source) as file:
-                self.settings, self._fingerprint = Settings.from_text(file.getncattr(SETTINGS))
-                is_ours = source == self._header or file.getncattr(STATUS) in _FINISHED
+            with segments.read_finished(source, lazily=True) as run:
+                self.settings, self._fingerprint = Settings.from_text(run.attrs[SETTINGS])
+                is_ours = source == self._header or run.attrs[STATUS] in _FINISHED
         except (OSError, AttributeError, ValueError, TypeError, KeyError):
             is_ours = False
         if not is_ours:
@@ -88,12 +89,12 @@ class Stream(Store):
                 sampler.recording.bytes_per_draw * (sampler.goal - sampler.settings.first_label)
             )
             header = sampler.recording.dataset([sampler.recording.nothing()], sampler.header())
-            _write_whole(self._header, lambda target: header.to_netcdf(target, engine="netcdf4"))
+            save(header, self._header)
             return None
         differences = sampler.settings.differences(self.settings)
         differences = differences or model_differences(sampler.fingerprint, self._fingerprint)
         if not differences and self._lock is None:
-            return self._open()
+            return segments.read_finished(self.path)
         if not differences and (checkpoint := self.folder / segments.CHECKPOINT).exists():
             sampler.restore(checkpoint.read_text("utf-8"))
             differences = [] if sampler.still_fits_model() else ["other values in its functions"]
@@ -114,8 +115,8 @@ class Stream(Store):
     def require_room(self, size: int) -> None:
         if self._lock is not None and size > self.room():
             raise OSError(
-                f"The run would take {in_units(size)}, twice over while it is finished, and the disk of "
-                f"{self.path} has {in_units(2 * self.room())} free. Keep fewer draws with thin=."
+                f"The run would take {size / 1e9:,.2f} GB, twice over while it is finished, and the disk of "
+                f"{self.path} has {2 * self.room() / 1e9:,.2f} GB free. Keep fewer draws with thin=."
             )
 
     def most_rows(self, bytes_per_draw: int) -> int:
@@ -126,13 +127,11 @@ class Stream(Store):
 
     def add(self, part: Part, sampler: "Sampler") -> None:
         if part[DRAW].size:
-            target = segments.segment_path(self.path, self._stored)
-            _write_whole(target, lambda temporary: segments.write_segment(temporary, part))
+            with replacing(segments.segment_path(self.path, self._stored)) as temporary:
+                segments.write_segment(temporary, part)
             self._stored += part[DRAW].size
-        state = sampler.state()
-        _write_whole(
-            self.folder / segments.CHECKPOINT, lambda temporary: temporary.write_text(state, "utf-8")
-        )
+        with replacing(self.folder / segments.CHECKPOINT) as temporary:
+            temporary.write_text(sampler.state(), "utf-8")
         self._saved_at = time.monotonic()
 
     def so_far(self, sampler: "Sampler", status: str) -> xr.Dataset:
@@ -143,55 +142,21 @@ class Stream(Store):
         return sampler.recording.dataset(parts, attributes)
 
     def draft(self, sampler: "Sampler", status: str) -> xr.Dataset:
-        """Copy the header at full length, then fill it a segment at a time."""
         self._draft.unlink(missing_ok=True)
-        with netCDF4.Dataset(self._header) as header, netCDF4.Dataset(self._draft, "w") as file:
-            _copy_header(header, file, self._stored)
-            file.setncatts(sampler.attributes(status))
-            start = 0
-            for part in segments.read_segments(self.path):
-                rows = slice(start, start + part[DRAW].size)
-                for name, values in part.items():
-                    file[name][rows if name == DRAW else np.s_[:, rows]] = values
-                start = rows.stop
-        if start != self._stored:
-            raise OSError(
-                f"{segments.segment_path(self.path, start)} is missing. Delete its folder and start anew."
-            )
-        return xr.open_dataset(self._draft, engine="netcdf4", cache=False)
+        if (found := segments.join_segments(self.path, self._draft, sampler.attributes(status))) != self._stored:
+            raise OSError(f"{segments.segment_path(self.path, found)} is missing. Delete its folder and start anew.")
+        return segments.read_finished(self._draft)
 
     def finish(self, draft: xr.Dataset) -> xr.Dataset:
         draft.close()
-        with netCDF4.Dataset(self._draft, "a") as file:
+        with library_lock(), netCDF4.Dataset(self._draft, "a") as file:
             file.setncattr(STATUS, draft.attrs[STATUS])
         if self.path.exists():
-            raise FileExistsError(
-                f"{self.path} appeared meanwhile. Move it away, and the same call will finish."
-            )
-        _put_in_place(self._draft, self.path)
+            raise FileExistsError(f"{self.path} appeared meanwhile. Move it away, and the same call will finish.")
+        with replacing(self.path) as temporary:
+            shutil.move(self._draft, temporary)
         shutil.rmtree(self.folder, ignore_errors=True)
-        return self._open()
-
-    def _open(self) -> xr.Dataset:
-        if self.path.stat().st_size > segments.LARGEST_EAGER:
-            return xr.open_dataset(self.path, engine="netcdf4", cache=False)
-        return xr.load_dataset(self.path, engine="netcdf4")
-
-
-def _copy_header(header: Any, file: Any, draws: int) -> None:
-    header.set_auto_maskandscale(False)
-    file.set_fill_off()
-    file.setncatts(header.__dict__)
-    for name, dimension in header.dimensions.items():
-        file.createDimension(name, draws if name == DRAW else len(dimension))
-    for name, source in header.variables.items():
-        attributes = source.__dict__
-        fill = attributes.pop("_FillValue", None)
-        variable = file.createVariable(name, source.dtype, source.dimensions, fill_value=fill)
-        variable.setncatts(attributes)
-        variable.set_auto_maskandscale(False)
-        if DRAW not in source.dimensions:
-            variable[...] = source[...]
+        return segments.read_finished(self.path)
 
 
 def _locked(file: Path, run: Path) -> IO[bytes]:
@@ -214,15 +179,3 @@ def _locked(file: Path, run: Path) -> IO[bytes]:
     except OSError:  # Some network file systems have no locks.
         pass
     return lock
-
-
-def _write_whole(target: Path, write: Callable[[Path], object]) -> None:
-    temporary = target.with_name("writing.tmp")
-    write(temporary)
-    _put_in_place(temporary, target)
-
-
-def _put_in_place(temporary: Path, target: Path) -> None:
-    with open(temporary, "r+b") as file:
-        os.fsync(file.fileno())
-    os.replace(temporary, target)

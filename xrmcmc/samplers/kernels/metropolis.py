@@ -18,7 +18,8 @@ from xrmcmc.samplers.kernels.vectors import copy, dot
 from xrmcmc.samplers.parameters import WHOLE
 
 DEGREES = 5.0  # Of the t distribution that jumps leave invariant.
-RENEWALS = 1.5  # How often an iteration should renew the position.
+GOOD_FIT = 0.4  # A jump that renews this much leaves no need for gradients.
+RENEWALS = 2.5  # How often an iteration should renew the position.
 
 
 class Adapted(Struct):
@@ -30,6 +31,7 @@ class Adapted(Struct):
     renewal: float  # The share of the position that a jump renews, on average.
     jumps_seen: float
     white: Floats  # The position in the metric's standard coordinates.
+    bend: float  # The log Jacobian of the metric's skew there.
     proposed: Floats
     noise: Floats
     moves: float
@@ -81,26 +83,43 @@ def _leap(chain: Chain, block: Block, step: Adapted, is_walk: bool) -> float:
         spread = scale * math.sqrt(before / chi_square(chain.random, DEGREES + size))
     for i in range(size):
         proposed[i] = keep * white[i] + spread * noise[i]
-        noise[i] = proposed[i] - white[i]
+    copy(noise, proposed, size)
     stretch(metric, noise, False)
+    bend = 0.0
     for i in range(size):
-        block.candidate[i] = block.position[i] + metric.scale[i] * noise[i]
-    correction = 0.0
+        w, skew = noise[i], metric.skew[i]
+        if skew != 0:
+            root = math.sqrt(1 + w * w)
+            bend += math.log(1 + skew * w / root)
+            w += skew * (root - 1)
+        block.candidate[i] = metric.centre[i] + metric.scale[i] * w
+    correction = bend - step.bend
     if not is_walk:
-        correction = (DEGREES + size) / 2 * math.log((DEGREES + dot(proposed, proposed, size)) / before)
+        correction += (DEGREES + size) / 2 * math.log((DEGREES + dot(proposed, proposed, size)) / before)
     moved, probability = _decide(chain, block, step, correction)
     if moved:
         copy(white, proposed, size)
+        step.bend = bend
     return probability
 
 
 @inner
-def _leaps(chain: Chain, block: Block, step: Adapted, jumps: int) -> None:
-    size, metric, scales = block.size, step.metric, step.scales
-    for i in range(size):
-        step.white[i] = (block.position[i] - metric.centre[i]) / metric.scale[i]
+def _whiten(block: Block, step: Adapted) -> None:
+    metric, step.bend = step.metric, 0.0
+    for i in range(block.size):
+        w, skew = (block.position[i] - metric.centre[i]) / metric.scale[i], metric.skew[i]
+        if skew != 0:
+            w = (w + skew - skew * math.sqrt(w * (w + 2 * skew) + 1)) / (1 - skew * skew)
+            step.bend += math.log(1 + skew * w / math.sqrt(1 + w * w))
+        step.white[i] = w
     stretch(metric, step.white, True)
-    walks = 1 + (jumps >> 3)
+
+
+@inner
+def _leaps(chain: Chain, block: Block, step: Adapted, jumps: int) -> None:
+    size, scales = block.size, step.scales
+    _whiten(block, step)
+    walks = 1 + jumps // 5
     for move in range(walks + jumps):
         probability = _leap(chain, block, step, move < walks)
         if chain.iteration >= chain.warmup:
@@ -123,7 +142,7 @@ def _note(chain: Chain, block: Block, step: Adapted) -> None:
     here = chain.lp + block.log_jacobian
     gradient = remember(step.history, block.position, here, block.size)
     gradient[0] = math.nan
-    if step.probe_every > 0 and step.history.count % step.probe_every == 0:
+    if step.renewal < GOOD_FIT and step.probe_every > 0 and step.history.count % step.probe_every == 0:
         copy(block.candidate, block.position, block.size)
         for i in range(block.size):
             block.candidate[i] += 1e-4 * step.scales.value[i]

@@ -32,16 +32,21 @@ def steer(scales: Scales, index: int, error: float) -> None:
 
 
 class Metric(Struct):
-    """The posterior as centre + scale * (I + sum of (stretch - 1) u u') z, with z standard."""
+    """The posterior as centre + scale * bend((I + sum of (stretch - 1) u u') z), with z standard.
+
+    bend(w) = w + skew * (sqrt(1 + w**2) - 1) gives each coordinate a long and a short tail, as the log of
+    a variance has. NUTS uses neither the centre nor the skew.
+    """
 
     size: int
     rank: int
     centre: Floats
     scale: Floats
+    skew: Floats
     stretch: Floats
     directions: Floats  # Orthonormal rows u.
 
-    SAVED = ("rank", "centre", "scale", "stretch", "directions")
+    SAVED = ("rank", "centre", "scale", "skew", "stretch", "directions")
 
 
 @inner

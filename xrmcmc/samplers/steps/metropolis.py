@@ -110,7 +110,7 @@ class Metropolis(Step):
         size, history, scales = state.metric.size, state.history, state.scales
         enough = size + 8  # Fewer draws cannot show correlations, and sweeps do as well as a diagonal fit.
         if history.count >= enough or (history.count and not windows):
-            shape = adaptation.fit_for_metropolis(history, state.metric, scales.value[:size] / 2.4)
+            shape = adaptation.fit_for_metropolis(history, state.metric, scales.value[:size] / 2.4, is_fitted=state.fitted)
             adaptation.adopt(state.metric, shape)
             scales.value[size:], scales.reversals[size:] = (2.38 / size**0.5, 1.0), 8
             state.fitted, state.renewal, state.jumps_seen = 1, 0.3, 0.0
@@ -118,7 +118,7 @@ class Metropolis(Step):
         length = windows[0] if windows else 0
         adaptation.open_window(history, length)
         rows = length // history.every if length else 0
-        state.probe_every = max(1, rows // (2 * enough)) if rows >= enough else 0
+        state.probe_every = max(1, rows // (enough + 12)) if rows >= enough else 0
 
 
 def _positive(scale: ArrayLike) -> Any:

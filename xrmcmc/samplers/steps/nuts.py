@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from xrmcmc.core.compiled import Kernel
     from xrmcmc.samplers.runner import Runner
 
-_DEFAULTS = {"target_accept": 0.85, "max_depth": 10, "metric": "auto"}
+_DEFAULTS = {"target_accept": 0.9, "max_depth": 10, "metric": "auto"}
 
 
 class NUTS(Step):
@@ -32,7 +32,7 @@ class NUTS(Step):
         self,
         names: str | Sequence[str],
         *,
-        target_accept: float = 0.85,
+        target_accept: float = 0.9,
         max_depth: int = 10,
         metric: str = "auto",
     ) -> None:
@@ -87,4 +87,4 @@ class NUTS(Step):
         state.scales.reversals[0] = 4
         state.needs_search = 1
         # Long trajectories under an early metric cost much and teach little more than short ones.
-        state.max_depth = self.max_depth if len(windows) < 2 else min(self.max_depth, 6)
+        state.max_depth = self.max_depth if len(windows) < 2 else min(self.max_depth, 5)
