@@ -3,6 +3,7 @@
 from xrmcmc.accessor import Draws
 from xrmcmc.core.threads import set_threads
 from xrmcmc.diagnostics.report import Report
+from xrmcmc.io import from_arrays, from_arviz, from_dataframe, from_emcee, load
 from xrmcmc.problems import MCMCWarning
 from xrmcmc.samplers import (
     NUTS,
@@ -37,6 +38,11 @@ __all__ = [
     "combine",
     "compare",
     "extend",
+    "from_arrays",
+    "from_arviz",
+    "from_dataframe",
+    "from_emcee",
+    "load",
     "sample",
     "set_threads",
 ]
