@@ -4,6 +4,7 @@ from xrmcmc.accessor import Draws
 from xrmcmc.core.threads import set_threads
 from xrmcmc.diagnostics.report import Report
 from xrmcmc.io import from_arrays, from_arviz, from_dataframe, from_emcee, load
+from xrmcmc.pictures import plot_compare
 from xrmcmc.problems import MCMCWarning
 from xrmcmc.samplers import (
     NUTS,
@@ -43,6 +44,7 @@ __all__ = [
     "from_dataframe",
     "from_emcee",
     "load",
+    "plot_compare",
     "sample",
     "set_threads",
 ]

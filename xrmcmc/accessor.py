@@ -67,7 +67,7 @@ class Draws(Generic[Data]):
     def _alike(self, function: Callable[..., xr.Dataset], **options: Any) -> Data:
         return apply_alike(self._source, partial(function, **options))
 
-    def _apply(self, function: Callable[..., Any], **options: Any) -> Any:
+    def _apply(self, function: Callable[..., Any], /, **options: Any) -> Any:
         return apply(self._source, partial(function, **options))
 
     # Steps

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import xarray as xr
@@ -13,7 +13,7 @@ from xrmcmc.run import combine, selection
 from xrmcmc.run.conventions import VARIANT
 from xrmcmc.run.description import describe
 
-Container = xr.Dataset | xr.DataArray | xr.DataTree | pd.DataFrame
+Container: TypeAlias = xr.Dataset | xr.DataArray | xr.DataTree | pd.DataFrame
 Runs = xr.Dataset | dict[str, xr.Dataset]
 _UNNAMED = "x"
 

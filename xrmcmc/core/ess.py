@@ -99,7 +99,10 @@ def of_mean(chains: Chains) -> np.ndarray:
 
 
 def of_sd(chains: Chains) -> np.ndarray:
-    return _effective(chains, chains.sample.deviations, lags.SQUARED)
+    sample = chains.sample
+    # Two equally common values have squared deviations that differ only by rounding.
+    varies = sample.fourth_moment > sample.second_moment**2 * (1 + 1e-12)
+    return np.where(varies, _effective(chains, sample.deviations, lags.SQUARED), np.nan)
 
 
 def of_quantile(chains: Chains, probability: float) -> np.ndarray:

@@ -57,11 +57,13 @@ def dic(run: xr.Dataset, model: HasDeviance | Mapping[Any, HasDeviance] | None =
     pairs = np.reshape([_with_model(single, models[name], name, notes) for name, single in runs], (*survey.shape, 2))
     if notes["outside"]:
         warn(
-            f"The posterior mean is outside the support ({first_few(notes['outside'])}), so p_D and DIC are NaN. Use loo(), or dic() without the model."
+            f"The posterior mean is outside the support ({first_few(notes['outside'])}), so p_D and DIC are NaN. "
+            "Use loo(), or dic() without the model."
         )
     if notes["negative"]:
         warn(
-            f"p_D is negative ({first_few(notes['negative'])}): the posterior mean fits badly, so DIC is unreliable. Use loo()."
+            f"p_D is negative ({first_few(notes['negative'])}): the posterior mean fits badly, "
+            "so DIC is unreliable. Use loo()."
         )
     d_bar, d_at_mean = (xr.Variable(survey.dims, pairs[..., column]) for column in range(2))
     return _result(survey, d_bar, d_bar - d_at_mean, d_at_mean, AT_MEAN)
@@ -85,10 +87,11 @@ def _deviance_moments(survey: Survey) -> tuple[xr.Variable, xr.Variable]:
     found = []
     if names := log_likelihood_names(run):
         d_bar = -2 * Pointwise(survey, MEAN, names).per_run(np.sum, 0)
-        # NaN here is an observation that a variant lacks: any other has been refused above.
-        parts = [run.variables[name].astype(float) for name in names]
-        total = sum(part.sum(element_dims(part, survey.dims), skipna=survey.has_variants) for part in parts)
-        found.append((d_bar, _moments(survey, -2 * total)[1].where(d_bar.notnull())))
+        # NaN here is an observation that a variant lacks: any other is refused, by name, just above.
+        parts = [run.variables[name] for name in names]
+        total: Any = sum(v.sum(element_dims(v, survey.dims), skipna=survey.has_variants, dtype=float) for v in parts)
+        sd = _moments(survey, -2 * total.where(np.isfinite(total), 0))[1]
+        found.append((d_bar, sd.where(d_bar.notnull())))
     if DEVIANCE in with_draws(run) and (not names or survey.dims):
         variable = run.variables[DEVIANCE]
         found.append(_moments(survey, variable.sum(element_dims(variable, survey.dims), skipna=False)))

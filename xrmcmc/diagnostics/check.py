@@ -38,9 +38,9 @@ def check(run: xr.Dataset, **thresholds: Any) -> Report:
     for position, name in enumerate(run_names(survey)):
         own = elements[bounds[position] : bounds[position + 1]]
         numbers, flags = measurement.stacked[position], measurement.flags[position, own]
-        found = Verdicts(
-            numbers if len(own) == len(numbers) else numbers[own], flags, list(labels[own]), chains, limits
-        )
+        own_chains = {chain: chains[chain] for chain in survey.layout(sampler.indexes[position]).chains.tolist()}
+        numbers = numbers if len(own) == len(numbers) else numbers[own]
+        found = Verdicts(numbers, flags, labels[own].tolist(), own_chains, limits)
         values = (verdicts.STATUSES[found.findings], found.reasons(), *(found.field[key] for key in _COLUMNS))
         for parts, value in zip(columns.values(), values):
             parts.append(value)
@@ -89,7 +89,7 @@ def _judge_run(found: Verdicts, sampler: _SamplerEvidence, position: int, limits
     if layout.unexplained or sampler.records[position].get("unexplained"):
         problems.append(f"NaN fills every variable in part of the run: {describe_padding(survey, layout)}.")
         advice.append(
-            "If the sampler broke down there, mend the model. If the chains are just of unequal length, cut them to one."
+            "If the sampler broke down there, mend the model. If chains merely differ in length, cut them alike."
         )
     elif layout.kept.is_ragged:
         notes.append(

@@ -63,7 +63,7 @@ def ess_estimator(
         return lambda block: block.lengths.min() * len(block.lengths) / time(block)
     if max_lag is not None or threshold != ess_classic.SAS_THRESHOLD:
         raise ValueError(f"max_lag and threshold go with method='multichain', not {method!r}.")
-    formula = {**_ON_HALVES, **_ON_WHOLE_CHAINS}[method]
+    formula: Callable[..., np.ndarray] = {**_ON_HALVES, **_ON_WHOLE_CHAINS}[method]
     if prob is not None:
         formula = partial(formula, probability=require_probability("prob", prob))
 

@@ -68,7 +68,7 @@ def gather_evidence(thresholds: Thresholds, block: Block) -> np.ndarray:
     time, time_within = ess.autocorrelation_times(chains, sample.scores)
     field["ess_bulk"][:] = sample.size / time
     field["capped"][:] = time <= 1 / np.log10(sample.size)
-    field["ess_within"][:] = chains.length / time_within
+    field["ess_within"][:] = chains.length / _unbiased(time_within, chains.length)
     # A discrete variable's upper tail may be constant; the other tail then speaks for both.
     field["ess_tail"][:] = np.fmin(*(ess.of_quantile(chains, probability) for probability in ess.TAILS))
     field["rare"][:] = _rare_events(block, chains, thresholds.min_events)
@@ -96,18 +96,30 @@ def _rare_events(block: Block, chains: Chains, least: int) -> np.ndarray:
     return out
 
 
+def _unbiased(time_within: np.ndarray, length: int) -> np.ndarray:
+    """Centring each chain on its own mean lowers every summed lag by about tau / n; about 5 tau are summed."""
+    return time_within * (1 + 5 * time_within / length)
+
+
 def _chance(moments: ChainMoments, time_within: np.ndarray, chains: Chains) -> np.ndarray:
     """The chance that well-mixed chains with this autocorrelation have means so far apart.
 
-    B / (W tau) is about F-distributed. Centring each chain makes tau a little low, which the
-    bracket undoes, and tau's own error sets the second degrees of freedom.
+    Two F tests share the chance: of all half-chains together, B / (W tau), and of the one whole chain that
+    stands out most. The error in tau sets their second degrees of freedom.
     """
     from scipy.special import fdtrc
 
-    n = chains.length
+    n, whole = chains.length, chains.count // 2
     time = np.maximum(time_within, 1.0)
-    ratio = n * moments.variance_of_means / (moments.within * time * (1 + 5 * time / n))
-    return fdtrc(chains.count - 1, np.maximum(chains.sample.size / (4 * time), 1), ratio)
+    expected = moments.within * _unbiased(time, n) / n
+    # Many short chains pin B down, and what is left of tau's bias then matters more than its noise.
+    freedom = np.maximum(2 / (8 * time / chains.sample.size + (4 * time / n) ** 2), 1)
+    together = fdtrc(chains.count - 1, freedom, moments.variance_of_means / expected)
+    if whole < 2:
+        return together
+    means = moments.means[:, : 2 * whole].reshape(-1, whole, 2).mean(axis=2)
+    farthest = ((means - means.mean(axis=1, keepdims=True)) ** 2).max(axis=1)
+    return 2 * np.minimum(together, whole * fdtrc(1, freedom, farthest / expected * 2 * whole / (whole - 1)))
 
 
 def _fault(bulk: ChainMoments, folded: ChainMoments, spread_is_worse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,8 +15,8 @@ from xrmcmc.run.conventions import LOG_DENSITY
 BAD_VALUES, STUCK, COPIED, STALLED, APART, DRIFTING, SLOW, RARE, SHORT, ACCEPTABLE, EXCELLENT, CONSTANT = range(12)
 STATUSES = np.array(7 * ["failed"] + 2 * ["undetermined"] + ["acceptable", "excellent", "constant"], dtype=object)
 
-_TRUSTED_ESS = 25  # Per half-chain. With fewer, slow mixing can pass for disagreement.
-_MARGIN = 1.15
+_TRUSTED_ESS = 20  # Per half-chain. With fewer, slow mixing can pass for disagreement.
+_MARGIN = 0.2
 _STRONG_CORRELATION = 0.85
 _CANDIDATES_FOR_PAIRS = 300
 
@@ -29,16 +29,17 @@ class Verdicts:
         numbers: np.ndarray,
         flags: np.ndarray,
         labels: list[str],
-        chains: list[str],
+        chains: dict[int, str],
         thresholds: Thresholds,
     ) -> None:
         self.field = field = dict(zip(FIELDS, numbers.T))
         self.labels, self._chains, self._thresholds = labels, chains, thresholds
+        self._distinct = list(dict.fromkeys(chains.values()))
         self._sketches = numbers[:, len(FIELDS) : evidence.WIDTH]
         self._ess = np.fmin(field["ess_bulk"], field["ess_tail"])
         rhat, constant, short = field["rhat"], field["constant"] == 1, flags & TOO_SHORT != 0
         # Each element is tested twice, on its location and on its spread.
-        limit = thresholds.false_alarm_rate / (2 * max(1, np.count_nonzero(~constant)))
+        limit = thresholds.false_alarm_rate / (2 * max(1, int((~constant).sum())))
         self._beyond_chance = (field["chance"] < limit) & (rhat > thresholds.excellent_rhat)
         self._disagree = self._beyond_chance | (rhat >= thresholds.max_rhat)
         settled = self._beyond_chance & (field["ess_within"] >= _TRUSTED_ESS)
@@ -81,7 +82,7 @@ class Verdicts:
             STALLED: self._stalled,
             RARE: self._rare,
         }
-        for row in np.flatnonzero(~np.isin(self.findings, list(plain))):
+        for row in np.flatnonzero(~np.isin(self.findings, list(plain))).tolist():
             reasons[row] = writers.get(self.findings[row], self._unmixed)(row)
         return reasons
 
@@ -111,6 +112,9 @@ class Verdicts:
                 evidence.WIDE: f"chain {chain} is wider than the rest",
                 evidence.NARROW: f"chain {chain} is narrower than the rest",
             }[int(field["kind"][row])]
+            if len(self._distinct) == 2 and not self._drifts[row]:
+                aspect = "location" if field["kind"][row] == evidence.SHIFT else "width"
+                fault = f"chain {self._distinct[0]} and chain {self._distinct[1]} differ in {aspect}"
             parts.append(f"R-hat is {field['rhat'][row]:.3f}: {fault}")
         if self._ess[row] < self._thresholds.min_ess:
             which = "bulk" if self._ess[row] == field["ess_bulk"][row] else "tail"
@@ -130,15 +134,19 @@ class Verdicts:
             return None
         field, limits = self.field, self._thresholds
         judged = (self.findings == SLOW) | (self.findings == ACCEPTABLE) | (self.findings == EXCELLENT)
-        factor = np.max(limits.min_ess / self._ess[judged], initial=0)
         if not self.has(SLOW, RARE, SHORT):
-            return max(1, math.ceil(length * factor))
+            return max(1, math.ceil(length * np.max(limits.min_ess / self._ess[judged], initial=0)))
+        # A low ESS is erratic, as it hangs on a few chain means. The ESS within chains steadies it.
+        steadied = np.cbrt(self._ess * np.fmax(field["ess_within"] * 2 * chains, self._ess) ** 2)
+        factor = np.max(limits.min_ess / steadied[judged], initial=0)
         # R-hat's excess over 1 falls in proportion to the length.
         high = field["rhat"][judged & (field["rhat"] >= limits.max_rhat)]
         factor = max(factor, 1.1, 1.5 * np.max(high - 1, initial=0) / (limits.max_rhat - 1))
         if self.has(RARE):
             factor = max(factor, limits.min_events / np.fmax(field["rare"][self.findings == RARE], 1).min())
-        needed = max(length * factor * _MARGIN, max(limits.min_ess / chains, 12) if self.has(SHORT) else 0)
+        # The worst of many noisy estimates is on the safe side already.
+        margin = 1 + _MARGIN / math.sqrt(max(1, int((self.findings == SLOW).sum())))
+        needed = max(length * factor * margin, max(limits.min_ess / chains, 12) if self.has(SHORT) else 0)
         unit = 10 ** max(0, math.floor(math.log10(needed)) - 1)
         return math.ceil(needed / unit) * unit
 
@@ -171,7 +179,7 @@ class Verdicts:
     def _correlated_pairs(self) -> str:
         rows = np.flatnonzero((self._ess < self._thresholds.min_ess) & np.isin(self.findings, (SLOW, APART, DRIFTING)))
         rows = rows[np.argsort(self._ess[rows], kind="stable")[:_CANDIDATES_FOR_PAIRS]]
-        rows = np.array([row for row in rows if self.labels[row] != LOG_DENSITY], np.intp)
+        rows = np.array([row for row in sorted(rows) if self.labels[row] != LOG_DENSITY], np.intp)
         # With few distinct moves, any two elements can seem to move together.
         rows = rows[np.count_nonzero(self._sketches[rows], axis=1) >= evidence.SKETCH // 2]
         if len(rows) < 2:
@@ -180,8 +188,9 @@ class Verdicts:
         correlation = np.triu(np.einsum("ik,jk->ij", moves, moves), 1)
         first, second = np.nonzero(abs(correlation) >= _STRONG_CORRELATION)
         strongest = np.argsort(-abs(correlation[first, second]), kind="stable")
+        labels = [self.labels[row] for row in rows]
         pairs = (
-            f"{self.labels[min(rows[i], rows[j])]} with {self.labels[max(rows[i], rows[j])]} (about {correlation[i, j]:.2f})"
+            f"{labels[i]} with {labels[j]} (about {correlation[i, j]:.2f})"
             for i, j in zip(first[strongest], second[strongest])
         )
         return first_few(pairs, len(first), shown=3)

@@ -87,7 +87,8 @@ def _all_nan_labels(run: xr.Dataset) -> list[str]:
         if variable.dtype.kind == "f" and not is_lazy(variable):
             values = variable.transpose(*element_dims(variable), ...).values
             axes = tuple(range(len(element_dims(variable)), values.ndim))
-            if np.isnan(values[(..., *(0,) * len(axes))]).any():
+            first_draw: Any = (..., *(0,) * len(axes))
+            if np.isnan(values[first_draw]).any():
                 found += list(np.compress(np.isnan(values).all(axis=axes).ravel(), element_labels(run, name)))
     return found
 

@@ -58,6 +58,11 @@ def mark_ensemble(run: xr.Dataset) -> xr.Dataset:
     return _mark(run, ENSEMBLE, CHAIN, {ENSEMBLE_ATTRIBUTE: "walkers"})
 
 
+def mark_padded(run: xr.Dataset) -> xr.Dataset:
+    """Record that whole draws or chains of NaN are to be expected."""
+    return with_attributes(run, DRAW, {PADDED_ATTRIBUTE: "with NaN"})
+
+
 def with_attributes(run: xr.Dataset, dim: Hashable, attributes: dict[str, str]) -> xr.Dataset:
     """Add attributes to a dimension's coordinate, numbering it if it has none."""
     run = run.copy() if dim in run.coords else run.assign_coords({dim: np.arange(run.sizes[dim])})

@@ -152,6 +152,6 @@ def layouts_of_chunk(values: np.ndarray, seen: np.ndarray | None, frame: Frame) 
 def each_layout(layouts: np.ndarray) -> list[tuple[tuple[int | slice, ...], Layout]]:
     """Each layout, with the index of the runs that have it."""
     return [
-        (tuple(i if size > 1 else slice(None) for i, size in zip(index, layouts.shape)), layouts[index])
-        for index in np.ndindex(layouts.shape)
+        (tuple(i if size > 1 else slice(None) for i, size in zip(index, layouts.shape)), layout)
+        for index, layout in zip(np.ndindex(layouts.shape), layouts.flat)
     ]

@@ -1,7 +1,7 @@
 """Taking the runs of a Dataset one at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from itertools import compress
 
@@ -42,7 +42,8 @@ def each_run(run: xr.Dataset | Survey) -> list[tuple[str, xr.Dataset]]:
 
 def _as_alone(run: xr.Dataset, record: dict) -> xr.Dataset:
     undefined = {label.partition("[")[0] for label in record.get("undefined", [])}
-    lacking, used = [name for name in record.get("lacks", []) if name in run.data_vars], {}
+    lacking = [name for name in record.get("lacks", []) if name in run.data_vars]
+    used: dict[Hashable, np.ndarray] = {}
     for name in run.data_vars:
         variable = run.variables[name]
         if variable.dtype.kind not in "fc" or is_lazy(variable) or name in lacking or name == names.PRESENT:

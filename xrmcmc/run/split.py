@@ -49,15 +49,15 @@ def split(run: xr.Dataset) -> xr.Dataset:
         variables[name] = variable
 
     moved = [name for name, v in run.variables.items() if CHAIN in v.dims or DRAW in v.dims]
-    padded = {names.PADDED_ATTRIBUTE: "with NaN"} if survey.seen is not None else {}
     coordinates = {
         CHAIN: (CHAIN, np.arange(2 * frame.chains), run[CHAIN].attrs),
-        DRAW: (DRAW, np.arange(half), {**run[DRAW].attrs, **padded}),
+        DRAW: (DRAW, np.arange(half), run[DRAW].attrs),
         names.PARENT_CHAIN: (CHAIN, np.repeat(np.asarray(labels_along(run, CHAIN)), 2)),
         **{name: variables[name] for name in moved if name in run.coords and name in variables},
     }
     data_variables = {name: variables[name] for name in run.data_vars}
-    return xr.Dataset(data_variables, run.drop_vars(moved).coords, run.attrs).assign_coords(coordinates)
+    halves = xr.Dataset(data_variables, run.drop_vars(moved).coords, run.attrs).assign_coords(coordinates)
+    return names.mark_padded(halves) if survey.seen is not None and (frame.dims or frame.expected) else halves
 
 
 def _padded_type(dtype: Any, padded: bool) -> np.dtype:

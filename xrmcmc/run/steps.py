@@ -109,13 +109,9 @@ def _keep(survey: Survey, choose: Choice, removed: Any) -> xr.Dataset:
     union = keep.reshape(-1, keep.shape[-1]).any(axis=0)
     run = run.isel({DRAW: as_slice(np.flatnonzero(union))})
     if not (live & ~keep)[..., union].any():
-        return run
+        return names.mark_padded(run) if survey.has_variants and not survey.dims else run
     mask = xr.Variable((*frame.dims, DRAW), keep[..., union]).squeeze()
-    return _padded(run.assign({name: v.where(mask) for name, v in with_draws(run).items() if is_numeric(v)}))
-
-
-def _padded(run: xr.Dataset) -> xr.Dataset:
-    return names.with_attributes(run, DRAW, {names.PADDED_ATTRIBUTE: "with NaN"})
+    return names.mark_padded(run.assign({name: v.where(mask) for name, v in with_draws(run).items() if is_numeric(v)}))
 
 
 def _masks(layouts: np.ndarray, choose: Choice, removed: np.ndarray | None, draws: int) -> np.ndarray:
@@ -143,7 +139,7 @@ def _keep_lazily(survey: Survey, choose: Choice, removed: Any) -> xr.Dataset:
             changed[name] = survey.restored(variable, data)
     run = run.assign(changed)
     if may_be_padded:
-        return _padded(run)
+        return names.mark_padded(run)
     return run.isel({DRAW: as_slice(choose(survey.layout(()), removed is not None and bool(removed)))})
 
 

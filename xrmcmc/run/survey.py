@@ -39,7 +39,7 @@ class Survey:
         self._adopt(self._find_seen())
 
     def _adopt(self, seen: Any) -> None:
-        self.seen = None if isinstance(seen, np.ndarray) and seen.all() else seen
+        self.seen: Any = None if isinstance(seen, np.ndarray) and seen.all() else seen
         self.is_settled = self.seen is None or isinstance(self.seen, np.ndarray)
         known = self.seen if self.is_settled else None
         self._axes = run_axes(known, self.frame, self._axes_that_variables_lack())
@@ -49,7 +49,12 @@ class Survey:
     @property
     def has_variants(self) -> bool:
         """Whether this is, or was cut from, a set of runs, some of which may lack a parameter."""
-        return bool(self.dims) or _was_one_variant(self.run)
+        run = self.run
+        if self.dims or VARIANT in run.coords or names.VARIANT_RECORD in run.variables:
+            return True
+        was_padded = self.seen is not None or names.PADDED_ATTRIBUTE in run.variables[DRAW].attrs
+        lone_labels = (run.variables[name] for name in run.coords if run.variables[name].size == 1)
+        return was_padded and any(v.dtype.kind in "OUT" and set(v.dims) <= set(self.frame.dims) for v in lone_labels)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -209,15 +214,10 @@ class Survey:
         if any(is_lazy(v) or v.dims[0] != self.frame.dims[0] for v in variables):
             return ()
         for values in (v.values for v in variables if v.dtype.kind == "f"):
-            suspects = np.flatnonzero(np.isnan(values[(slice(None), *(0,) * (values.ndim - 1))]))
+            suspects = np.flatnonzero(np.isnan(values.flat[:: values[0].size]))
             if len(suspects) < len(values) and any(np.isnan(values[i]).all() for i in suspects):
                 return (0,)
         return ()
-
-
-def _was_one_variant(run: xr.Dataset) -> bool:
-    scalars = (run.variables[name] for name in run.coords if not run.variables[name].ndim)
-    return VARIANT in run.coords or any(scalar.dtype.kind in "OUT" for scalar in scalars)
 
 
 def _frame(run: xr.Dataset, witnesses: dict[Hashable, xr.Variable]) -> Frame:

@@ -48,7 +48,7 @@ def predict(
     simulate = partial(_simulate, function, generator, arguments, seed, [dims] if isinstance(dims, str) else dims)
     result = kept.assign({name: for_each_run(needed.compute(), simulate)})[name]
     if Survey(kept).seen is not None:
-        result = names.with_attributes(result.to_dataset(), DRAW, {names.PADDED_ATTRIBUTE: "with NaN"})[name]
+        result = names.mark_padded(result.to_dataset())[name]
     return result
 
 

@@ -1,0 +1,157 @@
+"""DIC, WAIC, LOO and `compare`, against exact answers."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import stats
+
+import xrmcmc
+from tests.simulate import run_of
+from xrmcmc.core.psis import stacking_weights
+
+SUCCESSES = np.arange(91) < 55
+BERNOULLI = xrmcmc.Model(
+    {"p": xrmcmc.Real(lower=0, upper=1)},
+    log_prior=lambda p: 0.0,
+    log_likelihood=lambda p, y: np.where(y, np.log(p), np.log1p(-p)),
+    data={"y": SUCCESSES},
+)
+P = stats.beta(56, 37).rvs((4, 2500), random_state=4)
+BETA = run_of(p=P, log_lik=np.where(SUCCESSES, np.log(P[..., None]), np.log1p(-P[..., None])))
+Y = np.random.default_rng(0).normal(0.8, 1, 24)
+
+
+def normal_fit(prior_sd, seed=0, shape=(4, 1000), y=Y):
+    """Exact draws of a normal mean, with labelled observations."""
+    variance = 1 / (len(y) + prior_sd**-2)
+    mu = np.random.default_rng(seed).normal(variance * y.sum(), np.sqrt(variance), shape)
+    run = run_of(mu=mu, log_lik=stats.norm.logpdf(y, mu[..., None])).rename(log_lik_0="plot")
+    return run.assign(y=("plot", y)).assign_coords(plot=[f"p{i}" for i in range(len(y))])
+
+
+@pytest.mark.parametrize("run", [BETA, BETA[["p"]]], ids=["stored", "evaluated"])
+def test_dic_of_the_bernoulli_model(run):
+    result = run.mcmc.dic(BERNOULLI)
+    assert result.attrs["penalty"] == "deviance_at_mean"
+    np.testing.assert_allclose([result.d_bar, result.p_d], [123.141, 0.982], atol=0.04)
+    assert result.dic == pytest.approx(124.123, abs=0.08)
+
+
+def test_dic_without_the_model_uses_the_variance():
+    deviance = -2 * BETA.log_lik.sum("log_lik_0")
+    for run in (BETA, BETA[["p"]].assign(deviance=deviance)):
+        result = run.mcmc.dic()
+        assert result.attrs["penalty"] == "variance"
+        assert result.dic == pytest.approx(float(deviance.mean() + deviance.var(ddof=1) / 2))
+
+
+def test_dic_reports_a_negative_penalty_and_a_mean_outside_the_support():
+    two_modes = xrmcmc.Model(
+        {"a": xrmcmc.Real()}, log_prior=lambda a: 0.0, log_likelihood=lambda a: -((a * a - 4) ** 2)
+    )
+    with pytest.warns(xrmcmc.MCMCWarning, match="p_D is negative"):
+        assert run_of(a=np.tile([-2.0, 2.0], (2, 50))).mcmc.dic(two_modes).p_d < 0
+    whole = xrmcmc.Model({"k": xrmcmc.Integer(lower=0, upper=3)}, log_prior=lambda k: 0.0, log_likelihood=lambda k: -k)
+    with pytest.warns(xrmcmc.MCMCWarning, match=r"outside the support \(k\)"):
+        assert np.isnan(run_of(k=np.tile([0, 1], (2, 50))).mcmc.dic(whole).dic)
+
+
+def test_dic_refuses_another_runs_model():
+    with pytest.raises(ValueError, match="by its log_lik"):
+        BETA.assign(log_lik=BETA.log_lik * 2).mcmc.dic(BERNOULLI)
+
+
+def test_loo_and_waic_approach_exact_leave_one_out():
+    variance = 1 / (len(Y) - 1 + 10.0**-2)
+    exact = stats.norm.logpdf(Y, variance * (Y.sum() - Y), np.sqrt(1 + variance))
+    for result in (normal_fit(10).mcmc.loo(), normal_fit(10).mcmc.waic()):
+        np.testing.assert_allclose(result.elpd_i, exact, atol=0.03)
+        assert result.elpd_i.dims == ("plot",) and result.elpd == pytest.approx(exact.sum(), abs=0.1)
+
+
+def test_observations_may_have_any_dimensions_and_several_names():
+    run = normal_fit(10)
+    expected = run.mcmc.loo()
+    grid = run_of(log_lik=run.log_lik.values.reshape(4, 1000, 4, 6)).transpose(
+        "log_lik_0", "draw", "log_lik_1", "chain"
+    )
+    np.testing.assert_allclose(grid.mcmc.loo().pareto_k, expected.pareto_k.values.reshape(4, 6))
+    parts = run_of(log_lik_a=run.log_lik.values[..., :23], log_lik_b=run.log_lik.values[..., 23]).mcmc
+    assert parts.loo().elpd_i.sel(observation="log_lik_b") == pytest.approx(float(expected.elpd_i[23]))
+    assert parts.loo().se == pytest.approx(float(expected.se))
+    assert parts.select("log_lik_b").loo().elpd == pytest.approx(float(expected.elpd_i[23]))
+
+
+def test_loo_survives_constant_and_huge_log_likelihoods():
+    run = normal_fit(10)
+    run.log_lik[..., 0] = -1.5
+    run.log_lik[..., 1] *= 1e5
+    with pytest.warns(xrmcmc.MCMCWarning, match=r"too high for log_lik\[p1\]\."):
+        result = run.mcmc.loo()
+    assert result.elpd_i[0] == pytest.approx(-1.5) and np.isfinite(result.elpd)
+
+
+FITS = {"tight": normal_fit(0.1, 1, (2, 700)), "wide": normal_fit(10), "brief": normal_fit(0.3, 2, (2, 100))}
+
+
+@pytest.mark.parametrize("criterion", ["loo", "waic", "dic"])
+def test_criteria_over_variants_equal_each_run_alone(criterion):
+    runs = {**FITS, "fewer": normal_fit(1, y=Y[:20])}
+    together, tree = (getattr(each.mcmc, criterion)() for each in (xrmcmc.combine(runs), xr.DataTree.from_dict(runs)))
+    for name, run in runs.items():
+        alone = getattr(run.mcmc, criterion)()
+        xr.testing.assert_allclose(together.sel(variant=name, drop=True).reindex_like(alone), alone)
+        xr.testing.assert_identical(tree[name].to_dataset(), alone)
+
+
+@pytest.mark.parametrize("join", [dict, xrmcmc.combine, xr.DataTree.from_dict])
+def test_compare(join):
+    table = xrmcmc.compare(join(FITS))
+    assert list(table.index) == ["wide", "brief", "tight"]
+    gaps = FITS["tight"].mcmc.loo().elpd_i - FITS["wide"].mcmc.loo().elpd_i
+    np.testing.assert_allclose(
+        table.loc["tight", ["elpd_diff", "se_diff"]].tolist(), [gaps.sum(), gaps.std(ddof=1) * 24**0.5]
+    )
+    assert table["weight"].sum() == pytest.approx(1) and table["flag"].tolist() == ["", "failed check", ""]
+    assert xrmcmc.compare(join(FITS), criterion="dic").index[-1] == "tight"
+
+
+def test_compare_pairs_observations_by_label_and_flags_high_k():
+    shuffled = {**FITS, "tight": FITS["tight"].isel(plot=slice(None, None, -1))}
+    np.testing.assert_allclose(xrmcmc.compare(shuffled)["se_diff"], xrmcmc.compare(FITS)["se_diff"])
+    wild = FITS["wide"].assign(log_lik=lambda d: d.log_lik * np.where(np.arange(24) == 3, 300, 1))
+    assert xrmcmc.compare({"wide": FITS["wide"], "wild": wild}).loc["wild", "flag"] == "high Pareto k at 1 observations"
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (normal_fit(1, y=Y[:20]), "24 against 20"),
+        (normal_fit(1).assign_coords(plot=[f"p{i + 1}" for i in range(24)]), "differ in p(0|24), p(0|24)"),
+        (normal_fit(1, y=Y * 2), "their 'y' differ"),
+    ],
+)
+def test_compare_refuses_different_observations(other, message):
+    with pytest.raises(ValueError, match=message):
+        xrmcmc.compare({"a": FITS["wide"], "b": other})
+    with pytest.raises(ValueError, match="different observations"):
+        xrmcmc.compare(xrmcmc.combine({"a": FITS["wide"], "b": other}))
+
+
+def test_compare_refuses_different_penalties():
+    runs = {"a": BETA, "b": BETA.isel(chain=[0, 1])}
+    with pytest.raises(ValueError, match="different penalt"):
+        xrmcmc.compare(runs, criterion="dic", models={"a": BERNOULLI})
+    models = dict.fromkeys(runs, BERNOULLI)
+    table = xrmcmc.compare(runs, criterion="dic", models=models).sort_index()
+    np.testing.assert_allclose(table["p_d"], xrmcmc.combine(runs).mcmc.dic(models).p_d)
+    assert table.loc["b", "p_d"] == xr.DataTree.from_dict(runs).mcmc.dic(models)["b"].p_d
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stacking_finds_the_fixed_point(seed):
+    elpd = np.random.default_rng(seed).normal(size=(4, 60)) - np.array([[0], [0.1], [0.2], [2]])
+    density, weights = np.exp(elpd), np.full(4, 0.25)
+    for _ in range(3000):
+        weights = weights * (density / (weights @ density)).mean(axis=1)
+    np.testing.assert_allclose(stacking_weights(elpd), weights, atol=1e-6)

@@ -1,0 +1,87 @@
+"""The package as a whole: its layers, what importing it costs, and where it can run."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import xrmcmc
+
+PACKAGE = Path(xrmcmc.__file__).parent
+# Imports point down this list, or sideways within one line.
+LAYERS = [
+    ["__init__", "__main__"],
+    ["cli", "output"],
+    ["variants", "pictures"],
+    ["accessor"],
+    ["containers"],
+    ["plots"],
+    ["samplers"],
+    ["io"],
+    ["diagnostics", "summaries", "criteria"],
+    ["run"],
+    ["core"],
+    ["problems", "version"],
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+MODULES = sorted(PACKAGE.rglob("*.py"))
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_down_the_layers():
+    wrong = []
+    for path in MODULES:
+        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for top, *rest in (name.split(".") for name in imports(path)):
+            upward = top == "xrmcmc" and DEPTH.get(rest[0] if rest else "", 0) < DEPTH[layer]
+            if upward or (layer == "core" and top in ("xarray", "pandas", "dask")):
+                wrong.append(f"{path.relative_to(PACKAGE)} imports {'.'.join([top, *rest])}")
+    assert not wrong
+
+
+def python(code, **options):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, **options)
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, xarray; before = set(sys.modules); import xrmcmc; print(*set(sys.modules) - before)"
+    loaded = {name.partition(".")[0] for name in python(code).stdout.split()}
+    assert "xrmcmc" in loaded and not loaded & {"numba", "matplotlib", "dask", "scipy", "jax", "netCDF4"}
+
+
+@pytest.mark.parametrize("home_is_writable", [True, False])
+def test_an_install_that_cannot_be_written_to(tmp_path, home_is_writable):
+    shutil.copytree(PACKAGE, tmp_path / "xrmcmc", ignore=shutil.ignore_patterns("__pycache__"))
+    # A file in the place of a folder stops even root from writing there.
+    (tmp_path / "xrmcmc" / "core" / "__pycache__").touch()
+    (tmp_path / "blocked").touch()
+    home = str(tmp_path / ("home" if home_is_writable else "blocked"))
+    environment = {**os.environ, "HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
+    code = "import xarray, xrmcmc; print(float(xarray.DataArray([1., 2, 6], dims='draw').mcmc.mean()))"
+    first, second = (python(code, cwd=tmp_path, env=environment) for _ in range(2))
+    assert first.stdout == second.stdout == "3.0\n"
+    assert first.stderr.count("compiling") == 1 and ("compiling" in second.stderr) != home_is_writable
+
+
+def test_the_thread_limit(monkeypatch):
+    from xrmcmc.core.threads import thread_count
+
+    monkeypatch.setenv("XRMCMC_THREADS", "3")
+    with xrmcmc.set_threads(5):
+        assert thread_count() == 5
+    assert thread_count() == 3
+    monkeypatch.setenv("XRMCMC_THREADS", "many")
+    with pytest.raises(ValueError, match=r"XRMCMC_THREADS.*'many'"):
+        thread_count()
