@@ -1,6 +1,8 @@
 """Models that several tests and the benchmark share."""
 
 import math
+import warnings
+from functools import cache
 
 import numpy as np
 
@@ -48,3 +50,57 @@ def eight_schools(*, gradient=False, **options):
             **options,
         },
     )
+
+
+def logistic_data(rows=1000, coefficients=25):
+    rng = np.random.default_rng(11)
+    x = rng.normal(size=(rows, coefficients))
+    x[:, 0] = 1
+    y = rng.random(rows) < 1 / (1 + np.exp(-x @ rng.normal(0, 0.5, coefficients)))
+    return {"x": x, "y": y.astype(float)}
+
+
+def logistic_density(beta, x, y):
+    """beta ~ N(0, 2.5)."""
+    eta = x @ beta
+    return y @ eta - np.sum(np.maximum(eta, 0) + np.log(1 + np.exp(-np.abs(eta)))) - beta @ beta / 12.5
+
+
+def logistic_gradient(beta, x, y):
+    eta = x @ beta
+    odds = np.exp(-np.abs(eta))
+    lp = y @ eta - np.sum(np.maximum(eta, 0) + np.log(1 + odds)) - beta @ beta / 12.5
+    return lp, ((y - np.where(eta > 0, 1.0, odds) / (1 + odds)) @ x - beta / 6.25,)
+
+
+def gaussian_data(size=100):
+    """Neighbours correlate at 0.9, and sds run from 0.3 to 3."""
+    index, sds = np.arange(size), np.geomspace(0.3, 3, size)
+    precision = np.linalg.inv(0.9 ** np.abs(index[:, None] - index) * np.outer(sds, sds))
+    return {"precision": (precision + precision.T) / 2}
+
+
+def gaussian_density(theta, precision):
+    return -0.5 * (theta @ (precision @ theta))
+
+
+def gaussian_gradient(theta, precision):
+    slope = -(precision @ theta)
+    return 0.5 * (theta @ slope), (slope,)
+
+
+def quietly(call, *arguments, **options):
+    """For runs that are too short to converge, on purpose."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The run has not converged", xrmcmc.MCMCWarning)
+        return call(*arguments, **options)
+
+
+def short(model, steps=None, **options):
+    return quietly(xrmcmc.sample, model, steps, **{"chains": 2, "warmup": 50, "draws": 40, "seed": 1, **options})
+
+
+@cache
+def compiled_schools(gradient):
+    """Shared, so that the tests compile it once."""
+    return eight_schools(gradient=gradient, jit=True)

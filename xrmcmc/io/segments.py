@@ -78,9 +78,7 @@ def read_segments(path: str | os.PathLike[str]) -> Iterator[dict[str, np.ndarray
 class _Segmented(BackendArray):
     """One (chain, draw, ...) variable, read from the segments when it is indexed."""
 
-    def __init__(
-        self, path: Path, name: str, empty: xr.Variable, files: list[Path], ends: np.ndarray
-    ) -> None:
+    def __init__(self, path: Path, name: str, empty: xr.Variable, files: list[Path], ends: np.ndarray) -> None:
         self._path, self._name, self._files, self._ends = path, name, files, ends
         self.shape, self.dtype = (empty.shape[0], int(ends[-1]), *empty.shape[2:]), empty.dtype
 

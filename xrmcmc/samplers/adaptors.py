@@ -122,9 +122,7 @@ class Adaptor:
             self._compiled = bridge.compile_adaptor(self._names["adaptor"], self.functions)
         return self
 
-    def bind(
-        self, chain: Chain, rng: np.random.Generator | None, errors: list[BaseException]
-    ) -> tuple[Any, int]:
+    def bind(self, chain: Chain, rng: np.random.Generator | None, errors: list[BaseException]) -> tuple[Any, int]:
         """Something to keep alive, and the address to call. A plain function's exceptions go to `errors`."""
         if self._jit:
             return self._compiled

@@ -16,7 +16,7 @@ class _Traced:
     def __init__(self, function: Callable[[dict[str, Any]], Any], parameters: Mapping[str, Placed]) -> None:
         jax = _jax()
         self._parameters = parameters
-        self._in_64_bits = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+        self._in_64_bits = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
         self._compiled = jax.jit(function)
 
     def __call__(self, **values: Any) -> np.ndarray:
@@ -37,19 +37,13 @@ def _jax() -> Any:
 def _apply(term: UserFunction, parameters: Mapping[str, Placed], flat: Any) -> Any:
     jax = _jax()
     given = {
-        name: jax.numpy.asarray(value)
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
-        else value
+        name: jax.numpy.asarray(value) if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" else value
         for name, value in term.constants.items()
     }
     for name, parameter in parameters.items():
-        given[name] = (
-            flat[parameter.span].reshape(parameter.shape).astype(int if parameter.is_integer else float)
-        )
+        given[name] = flat[parameter.span].reshape(parameter.shape).astype(int if parameter.is_integer else float)
     try:
-        result = term.function(
-            *(given[name] for name in term.positional), **{n: given[n] for n in term.keywords}
-        )
+        result = term.function(*(given[name] for name in term.positional), **{n: given[n] for n in term.keywords})
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise TypeError(
             f"JAX cannot trace {term.label}: {str(error).splitlines()[0]} "

@@ -28,9 +28,7 @@ def conclude(
 
     per_draw = sampler.recording.bytes_per_draw
     store.require_room(per_draw * (sampler.goal - sampler.settings.first_label))
-    wished = max_draws or LONGEST * max(
-        sampler.settings.draws, math.ceil((target_ess or 0) / sampler.settings.chains)
-    )
+    wished = max_draws or LONGEST * max(sampler.settings.draws, math.ceil((target_ess or 0) / sampler.settings.chains))
     progress, status, nans = Progress(show_progress), "failed", sampler.nans
     try:
         while (failure := sampler.advance(store, progress)) is None:
@@ -51,13 +49,7 @@ def conclude(
         if failure is not None:
             status = "interrupted" if isinstance(failure, KeyboardInterrupt) else "failed"
             return _cut_short(store.so_far(sampler, status), failure)
-        status = (
-            "complete"
-            if target_ess is None
-            else "target_ess reached"
-            if failing is None
-            else "max_draws reached"
-        )
+        status = "complete" if target_ess is None else "target_ess reached" if failing is None else "max_draws reached"
         run.attrs[STATUS] = status
         advice = _advice(run, sampler, target_ess) if failing is not None else ""
         run = store.finish(run)
@@ -80,17 +72,13 @@ def _cut_short(run: xr.Dataset, failure: BaseException) -> xr.Dataset:
         return run
     with suppress(AttributeError):
         failure.run = run  # type: ignore[attr-defined]
-        failure.add_note(
-            f"The run so far, {drawn}, is this exception's `.run` (at a prompt: sys.last_value.run)."
-        )
+        failure.add_note(f"The run so far, {drawn}, is this exception's `.run` (at a prompt: sys.last_value.run).")
     raise failure
 
 
 def _advice(run: xr.Dataset, sampler: "Sampler", target_ess: float | None) -> str:
     if LOG_DENSITY in run and np.isnan(run[LOG_DENSITY].values).any():
-        return (
-            "The run has not converged: draws ran off to the largest numbers, so the posterior is improper."
-        )
+        return "The run has not converged: draws ran off to the largest numbers, so the posterior is improper."
     if target_ess is not None:
         return f"The run reached max_draws, {sampler.goal:,} per chain, before it passed at target_ess={target_ess:g}."
     return "The run has not converged, or is too short to tell. To lengthen it, use extend or target_ess=."
@@ -108,9 +96,7 @@ def _failing_report(run: xr.Dataset, target_ess: float | None) -> Any:
 def _slabs(run: xr.Dataset) -> Iterator[xr.Dataset]:
     """The run, in pieces small enough to read at once if it is large, each with the sampler's statistics."""
     judged = [
-        name
-        for name, variable in run.data_vars.variables.items()
-        if DRAW in variable.dims and is_summarised(name)
+        name for name, variable in run.data_vars.variables.items() if DRAW in variable.dims and is_summarised(name)
     ]
     if sum(run.variables[name].nbytes for name in judged) <= SLAB_BYTES:
         yield run

@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 
 def recorded_settings(run: Any) -> tuple[Settings, dict[str, Any]]:
     if not isinstance(run, xr.Dataset):
-        raise TypeError(
-            f"extend takes the Dataset that sample returned, then the model, not {type(run).__name__}."
-        )
+        raise TypeError(f"extend takes the Dataset that sample returned, then the model, not {type(run).__name__}.")
     if SETTINGS not in run.attrs or STATE not in run.attrs:
         raise ValueError(
             "This run holds no sampler state. Only a run from xrmcmc.sample can be extended; one that is "
@@ -31,8 +29,7 @@ def recorded_settings(run: Any) -> tuple[Settings, dict[str, Any]]:
 
 def _refuse(differences: Sequence[str]) -> ValueError:
     return ValueError(
-        f"The run was sampled with {differences[0]}. Give extend the same model and the same steps=, "
-        "or sample anew."
+        f"The run was sampled with {differences[0]}. Give extend the same model and the same steps=, or sample anew."
     )
 
 
@@ -76,9 +73,7 @@ def earlier_draws(run: xr.Dataset, sampler: "Sampler") -> tuple[Part, int]:
         part[column.name] = values.astype(column.dtype, copy=False)
         is_whole &= values.shape[2:] == column.shape
     if is_whole and end > first and sampler.iteration == sampler.settings.iteration_at(end):
-        last = np.hstack(
-            [part[name][:, -1].reshape(len(sampler.runners), -1) for name in sampler.model.parameters]
-        )
+        last = np.hstack([part[name][:, -1].reshape(len(sampler.runners), -1) for name in sampler.model.parameters])
         is_whole = np.array_equal(last, [runner.chain.values for runner in sampler.runners])
     if not is_whole:
         raise ValueError(
@@ -90,9 +85,7 @@ def earlier_draws(run: xr.Dataset, sampler: "Sampler") -> tuple[Part, int]:
 
 def with_extras(longer: xr.Dataset, earlier: xr.Dataset) -> xr.Dataset:
     """Carry over the attributes and ride-along variables that the user added."""
-    longer = longer.assign_coords(
-        {name: c.variable for name, c in earlier.coords.items() if DRAW not in c.dims}
-    )
+    longer = longer.assign_coords({name: c.variable for name, c in earlier.coords.items() if DRAW not in c.dims})
     longer = longer.assign({name: v.variable for name, v in earlier.data_vars.items() if DRAW not in v.dims})
     for name in earlier.variables.keys() & longer.variables.keys():
         longer.variables[name].attrs = {**earlier.variables[name].attrs, **longer.variables[name].attrs}

@@ -14,9 +14,7 @@ def new_block(parameters: Iterable[Placed], values: int = 0) -> Block:
     parts = [parameter.coordinates for parameter in parameters]
     joined = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
     size = len(joined["kind"])
-    return Block(
-        size=size, values=values, position=size, candidate=size, left=np.full(size, np.nan), **joined
-    )
+    return Block(size=size, values=values, position=size, candidate=size, left=np.full(size, np.nan), **joined)
 
 
 def to_declared(block: Block, free: np.ndarray) -> np.ndarray | None:

@@ -40,9 +40,7 @@ class UserFunction:
         known = [*parameters, *data]
         if takes_rng:
             if not arguments or arguments[0].name in known:
-                raise TypeError(
-                    f"The first argument of {self.label} must be the random generator: f(rng, ...)."
-                )
+                raise TypeError(f"The first argument of {self.label} must be the random generator: f(rng, ...).")
             del arguments[0]
         for argument in arguments:
             name = argument.name

@@ -25,16 +25,10 @@ def maximum_likelihood(model: Model, run: xr.Dataset | None, init: Mapping[str, 
         raise ValueError("The model has no log_likelihood. Give it one: Model(..., log_likelihood=...).")
     used = [parameter for name, parameter in model.parameters.items() if name in model.likelihood.names]
     if whole := [parameter.name for parameter in used if parameter.is_integer]:
-        raise ValueError(
-            f"The likelihood has no curvature in the Integer {whole[0]!r}. Pass it as data to fix it."
-        )
+        raise ValueError(f"The likelihood has no curvature in the Integer {whole[0]!r}. Pass it as data to fix it.")
     if not 0 < sum(parameter.size for parameter in used) <= MOST_COORDINATES:
-        raise ValueError(
-            f"maximum_likelihood needs a likelihood of 1 to {MOST_COORDINATES} parameter elements."
-        )
-    labelled = xr.Dataset(
-        {p.name: (p.dims, np.empty(p.shape)) for p in model.parameters.values()}, model.coords
-    )
+        raise ValueError(f"maximum_likelihood needs a likelihood of 1 to {MOST_COORDINATES} parameter elements.")
+    labelled = xr.Dataset({p.name: (p.dims, np.empty(p.shape)) for p in model.parameters.values()}, model.coords)
     labels = [label for name in model.parameters for label in element_labels(labelled, name)]
     table = pd.DataFrame(np.nan, pd.Index(labels, name=PARAMETER), ["estimate", "se"])
     block = new_block(used, model.size)
@@ -55,18 +49,14 @@ def maximum_likelihood(model: Model, run: xr.Dataset | None, init: Mapping[str, 
     with np.errstate(all="ignore"):
         free = to_free(block, start)
         if loss(free) == np.inf:
-            raise ValueError(
-                f"The log-likelihood is not finite at {describe(model.unpack(start))}. Give an init=."
-            )
+            raise ValueError(f"The log-likelihood is not finite at {describe(model.unpack(start))}. Give an init=.")
         free, axes, doubtful = _peak(loss, free)
         estimate = to_declared(block, free)
         # At a peak, the delta method gives exactly the information on the declared scale.
         spreads = [_along(block, free, 1e-4 * axis) / 1e-4 for axis in axes.T]
         se = np.sqrt(np.square(spreads).sum(axis=0)) if spreads else np.zeros(model.size)
         for index in np.flatnonzero(doubtful):
-            se[_along(block, free, np.eye(1, block.size, index)[0] * 1e-4 * (1 + abs(free[index]))) != 0] = (
-                np.nan
-            )
+            se[_along(block, free, np.eye(1, block.size, index)[0] * 1e-4 * (1 + abs(free[index]))) != 0] = np.nan
             se[block.slot[index]] = np.nan
     rows = np.concatenate([np.arange(model.size)[parameter.span] for parameter in used])
     assert estimate is not None
@@ -82,9 +72,7 @@ def maximum_likelihood(model: Model, run: xr.Dataset | None, init: Mapping[str, 
 def _posterior(model: Model, run: xr.Dataset, labels: list[str]) -> np.ndarray:
     from xrmcmc.summaries.table import summary
 
-    table = summary(
-        run.drop_vars([n for n, v in run.data_vars.items() if v.ndim and n not in model.parameters])
-    )
+    table = summary(run.drop_vars([n for n, v in run.data_vars.items() if v.ndim and n not in model.parameters]))
     if missing := [label for label in labels if label not in table.index]:
         raise ValueError(f"The run has no draws of {first_few(missing)}. Pass a run of this model.")
     return table.loc[labels, ["mean", "sd"]].to_numpy()
@@ -158,6 +146,4 @@ def _hessian(loss: Objective, free: np.ndarray, axes: np.ndarray, step: float = 
 def _is_unit_bowl(loss: Objective, free: np.ndarray, axis: np.ndarray) -> bool:
     """Whether the loss rises as a unit quadratic at two scales, which a curved ridge does not."""
     lowest = loss(free)
-    return all(
-        0.5 < (loss(free + t * axis) + loss(free - t * axis) - 2 * lowest) / t**2 < 2 for t in (0.01, 0.1)
-    )
+    return all(0.5 < (loss(free + t * axis) + loss(free - t * axis) - 2 * lowest) / t**2 < 2 for t in (0.01, 0.1))

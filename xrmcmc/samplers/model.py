@@ -61,9 +61,7 @@ class Model:
             raise ValueError("Give log_density, or log_prior and log_likelihood, but not both.")
         require_choice("autodiff", autodiff, (None, "jax"))
         if autodiff and (jit or value_and_gradient is not None):
-            raise ValueError(
-                'autodiff="jax" compiles and differentiates: leave out jit and value_and_gradient.'
-            )
+            raise ValueError('autodiff="jax" compiles and differentiates: leave out jit and value_and_gradient.')
         prior, self.likelihood, density, self.gradient = (
             None if function is None else UserFunction(role, function, self.parameters, self.data)
             for role, function in (
@@ -142,9 +140,7 @@ def shaped(parameter: Placed, value: ArrayLike) -> np.ndarray:
         value = value.transpose(*parameter.dims)
     array = np.asarray(value, dtype=float)
     if array.shape not in ((), parameter.shape):
-        raise ValueError(
-            f"{parameter.name} has shape {parameter.shape}, but its value has shape {array.shape}."
-        )
+        raise ValueError(f"{parameter.name} has shape {parameter.shape}, but its value has shape {array.shape}.")
     return np.full(parameter.shape, array)
 
 
@@ -166,18 +162,17 @@ def _frozen(value: Any) -> Any:
 def _coordinates(coords: Mapping[str, ArrayLike], data: Mapping[str, Any]) -> dict[str, np.ndarray]:
     labels: dict[str, np.ndarray] = {}
     carried = [
-        (str(dim), value[dim])
+        (str(dim), value[dim] if dim in value.coords or dim not in coords else np.resize(coords[str(dim)], size))
         for value in data.values()
         if isinstance(value, xr.DataArray)
-        for dim in value.dims
-        if dim in value.coords or dim not in coords
+        for dim, size in value.sizes.items()
     ]
     for dim, given in [*coords.items(), *carried]:
         array = np.array(given)
-        if array.ndim != 1 or not pd.Index(array).is_unique:
+        if array.ndim != 1 or (dim not in labels and not pd.Index(array).is_unique):
             raise ValueError(f"coords[{dim!r}] must be a list of distinct labels.")
         if not np.array_equal(labels.setdefault(dim, array), array):
-            raise ValueError(f"The labels of {dim!r} differ within coords and data. Put them in one order.")
+            raise ValueError(f"The labels of {dim!r} differ in number or order within coords and data.")
     return labels
 
 
@@ -190,9 +185,7 @@ def _place_all(
     placed, start = {}, 0
     for name, declaration in params.items():
         if not isinstance(declaration, Parameter):
-            raise TypeError(
-                f"Declare {name!r} with Real(), Integer(), Simplex() or Ordered(), not {declaration!r}."
-            )
+            raise TypeError(f"Declare {name!r} with Real(), Integer(), Simplex() or Ordered(), not {declaration!r}.")
         if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
             raise ValueError(f"{name!r} cannot be the name of a function's argument. Rename the parameter.")
         placed[name] = place(name, declaration, start, lengths)

@@ -91,9 +91,7 @@ class Simplex(Parameter):
     Simplex(shape=(3,))
     """
 
-    def __init__(
-        self, *, shape: int | Sequence[int] | None = None, dims: str | Sequence[str] | None = None
-    ) -> None:
+    def __init__(self, *, shape: int | Sequence[int] | None = None, dims: str | Sequence[str] | None = None) -> None:
         super().__init__(shape=shape, dims=dims)
 
     def coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -174,14 +172,10 @@ def place(name: str, declaration: Parameter, start: int, lengths: Mapping[str, i
         dims = tuple(f"{name}_dim_{axis}" for axis in range(len(shape or ())))
     if shape is None:
         if missing := [dim for dim in dims if dim not in lengths]:
-            raise ValueError(
-                f"The length of {name}'s dimension {missing[0]!r} is unknown: give coords= or shape=."
-            )
+            raise ValueError(f"The length of {name}'s dimension {missing[0]!r} is unknown: give coords= or shape=.")
         shape = tuple(lengths[dim] for dim in dims)
     if len(set(dims)) != len(dims) or len(dims) != len(shape) or 0 in shape:
-        raise ValueError(
-            f"{name} has shape {shape} and dims {dims}: each axis needs a length and its own name."
-        )
+        raise ValueError(f"{name} has shape {shape} and dims {dims}: each axis needs a length and its own name.")
     for dim, length in zip(dims, shape):
         if lengths.get(dim, length) != length:
             raise ValueError(f"{name} has {length} along {dim!r}, which has length {lengths[dim]} elsewhere.")

@@ -46,6 +46,8 @@ class Recording:
     ) -> None:
         self.model, self.settings = model, settings
         self._labelled = {dim: len(labels) for dim, labels in model.coords.items()}
+        for parameter in model.parameters.values():
+            self._labelled.update(zip(parameter.declaration.dims or (), parameter.shape))
         self.columns = [
             Column(p.name, "values", None, p.start, p.dims, p.shape, np.int64 if p.is_integer else float)
             for p in model.parameters.values()
@@ -96,9 +98,7 @@ class Recording:
 
     def typed(self, raw: Mapping[str, np.ndarray], first_label: int, rows: slice) -> Part:
         """Some rows of the kernels' float buffers, as a part."""
-        part = {
-            column.name: raw[column.name][:, rows].astype(column.dtype, copy=False) for column in self.columns
-        }
+        part = {column.name: raw[column.name][:, rows].astype(column.dtype, copy=False) for column in self.columns}
         part[DRAW] = np.arange(first_label + rows.start, first_label + rows.stop)
         if LOG_DENSITY in part:
             # Among floats even an improper posterior has an edge, where chains would seem to converge.
@@ -116,9 +116,7 @@ class Recording:
             for column in self.columns
         }
         if any(PRESENT in part for part in parts):
-            whole = [
-                part.get(PRESENT, np.ones((self.settings.chains, part[DRAW].size), "f4")) for part in parts
-            ]
+            whole = [part.get(PRESENT, np.ones((self.settings.chains, part[DRAW].size), "f4")) for part in parts]
             variables[PRESENT] = (CHAIN, DRAW), _joined(whole, 1)
         variables |= self._carried()
         coords = {CHAIN: np.arange(self.settings.chains), DRAW: _joined([part[DRAW] for part in parts], 0)}

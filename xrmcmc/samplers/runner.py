@@ -57,9 +57,7 @@ class Runner:
         )
         # NUTS keeps the density up to date itself, so alone it spares the compilation of another adaptor.
         only_nuts = all("energy" in step.statistics for step in sweep)
-        chain.density_function = self.bind(
-            (adaptors.for_gradient if only_nuts else adaptors.for_density)(model)
-        )
+        chain.density_function = self.bind((adaptors.for_gradient if only_nuts else adaptors.for_density)(model))
         if log_lik_shape is not None:
             chain.likelihood_function = self.bind(adaptors.for_likelihood(model, log_lik_shape))
         self._blocks, self.states = [], []
@@ -107,9 +105,7 @@ class Runner:
     def _views(self, iteration: int) -> list[np.ndarray]:
         if iteration >= max(self._ends, default=0):
             return self._saved
-        return self._saved + [
-            state.history.rows.view(np.int64) for state in self.states if hasattr(state, "history")
-        ]
+        return self._saved + [state.history.rows.view(np.int64) for state in self.states if hasattr(state, "history")]
 
     def export(self) -> np.ndarray:
         """All that the next iteration depends on, as 64-bit words."""
@@ -147,17 +143,13 @@ class Runner:
         functions = self._bound[chain.failed_function][0].functions
         label = " or ".join(function.label for function in functions)
         if chain.status == driver.OUTSIDE:
-            drawn = {
-                name: chain.failed_at[p.span].reshape(p.shape) for name, p in self.model.parameters.items()
-            }
+            drawn = {name: chain.failed_at[p.span].reshape(p.shape) for name, p in self.model.parameters.items()}
             names = self.model.outside_support(drawn)
             declared = ", ".join(f"{name}: {self.model.parameters[name].declaration}" for name in names)
             return ValueError(f"{label} drew a value outside {declared}, giving {describe(drawn)}.")
         values = self.model.unpack(chain.failed_at)
         if chain.status == driver.INFINITE:
-            return ValueError(
-                f"{label} gave +inf at {describe(values)}. A log density must be finite, or -inf."
-            )
+            return ValueError(f"{label} gave +inf at {describe(values)}. A log density must be finite, or -inf.")
         if chain.status == driver.IMPOSSIBLE:
             return ValueError(
                 f"{label} is not finite at {describe(values)}, where another step moved. "

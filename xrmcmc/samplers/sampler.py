@@ -43,12 +43,8 @@ class Sampler:
         self.model, self.sweep = model, sweep
         trials.require_data_unchanged(model)
         rngs = [np.random.Generator(stream_of(settings.seed, chain, 1)) for chain in range(settings.chains)]
-        starts = (
-            find_starts(model, sweep, settings.init, rngs) if start is None else [start] * settings.chains
-        )
-        inits = [
-            {n: shaped(model.parameters[n], v).tolist() for n, v in init.items()} for init in settings.init
-        ]
+        starts = find_starts(model, sweep, settings.init, rngs) if start is None else [start] * settings.chains
+        inits = [{n: shaped(model.parameters[n], v).tolist() for n, v in init.items()} for init in settings.init]
         self.settings = settings = replace(settings, init=inits)
         self.fingerprint = fingerprint_of(model, sweep, starts[0])
         require_right_gradient(model, starts[0])
@@ -104,9 +100,7 @@ class Sampler:
     def still_fits_model(self) -> bool:
         """Whether the density at the restored positions is what it was."""
         return all(
-            math.isclose(
-                trials.log_density(self.model, self.model.unpack(chain.values)), chain.lp, abs_tol=1e-6
-            )
+            math.isclose(trials.log_density(self.model, self.model.unpack(chain.values)), chain.lp, abs_tol=1e-6)
             for chain in (runner.chain for runner in self.runners)
             if not math.isnan(chain.lp)
         )
@@ -150,9 +144,7 @@ class Sampler:
             runner.chain.output_count, runner.chain.row = len(columns), 0
         return raw
 
-    def _fill(
-        self, end: int, pool: ThreadPoolExecutor, store: Store, progress: Progress
-    ) -> BaseException | None:
+    def _fill(self, end: int, pool: ThreadPoolExecutor, store: Store, progress: Progress) -> BaseException | None:
         while self.iteration < end:
             began, until = time.monotonic(), min(end, self.iteration + self._round)
             try:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -104,20 +105,18 @@ def extend(
     """
     from xrmcmc.samplers.sampler import Sampler
 
-    run = getattr(run, "data", run) if not isinstance(run, xr.Dataset | xr.DataArray) else run
     settings, fingerprint = recorded_settings(run)
     model = _as_model(model, settings.init)
     remembered = model.cache.get(("steps", *fingerprint["steps"]))
     sweep = plan_sweep(model, remembered if steps is None else steps)
-    sampler = require_same_model(
-        model, sweep, fingerprint, lambda start: Sampler(model, sweep, settings, start)
-    )
+    sampler = require_same_model(model, sweep, fingerprint, lambda start: Sampler(model, sweep, settings, start))
     sampler.restore(run.attrs[STATE])
     store = Store()
     part, kept = earlier_draws(run, sampler)
     store.parts.append(part)
     sampler.goal = kept + require_count("draws", draws)
     target_ess, max_draws = checked_target(target_ess, max_draws, sampler.goal)
+    sampler.settings = replace(sampler.settings, draws=sampler.goal, target_ess=target_ess, max_draws=max_draws)
     return with_extras(conclude(sampler, store, target_ess, max_draws, progress), run)
 
 

@@ -73,9 +73,7 @@ def checked_inits(init: Any, chains: int) -> list[dict[str, Any]]:
     """One dict per chain."""
     inits = [init or {}] * chains if init is None or isinstance(init, Mapping) else init
     if not isinstance(inits, Sequence) or not all(isinstance(each, Mapping) for each in inits):
-        raise TypeError(
-            f'init must be a dict such as {{"x": 0.0}}, or a list of one per chain, not {init!r:.80}.'
-        )
+        raise TypeError(f'init must be a dict such as {{"x": 0.0}}, or a list of one per chain, not {init!r:.80}.')
     if len(inits) != chains:
         raise ValueError(f"init has {len(inits)} starts for {chains} chains. Pass chains={len(inits)}.")
     return [dict(each) for each in inits]
@@ -84,22 +82,16 @@ def checked_inits(init: Any, chains: int) -> list[dict[str, Any]]:
 def checked_target(target_ess: Any, max_draws: Any, draws: int) -> tuple[float | None, int | None]:
     if target_ess is None:
         if max_draws is not None:
-            raise ValueError(
-                "max_draws limits the search for target_ess. Give target_ess too, or use draws=."
-            )
+            raise ValueError("max_draws limits the search for target_ess. Give target_ess too, or use draws=.")
         return None, None
     if not isinstance(target_ess, int | float | np.number) or not 0 < target_ess < math.inf:
         raise ValueError(f"target_ess must be a positive number, not {target_ess!r}.")
-    return float(target_ess), None if max_draws is None else require_count(
-        "max_draws", max_draws, least=draws
-    )
+    return float(target_ess), None if max_draws is None else require_count("max_draws", max_draws, least=draws)
 
 
 def _code_text(code: CodeType) -> str:
     # A set's order varies between processes, so sets are left to the probes.
-    constants = [
-        _code_text(c) if isinstance(c, CodeType) else c for c in code.co_consts if type(c) is not frozenset
-    ]
+    constants = [_code_text(c) if isinstance(c, CodeType) else c for c in code.co_consts if type(c) is not frozenset]
     return repr((code.co_code, constants, code.co_names))
 
 
@@ -130,9 +122,7 @@ def fingerprint_of(model: Model, sweep: Sequence[Step], start: np.ndarray) -> di
         "parameters": zlib.crc32(repr((declared, labels, model.records_log_lik)).encode()),
         "data": trials.require_data_unchanged(model),
         "steps": [repr(step) for step in sweep],
-        "code": {
-            sys.implementation.cache_tag: zlib.crc32(repr([c and _code_text(c) for c in codes]).encode())
-        },
+        "code": {sys.implementation.cache_tag: zlib.crc32(repr([c and _code_text(c) for c in codes]).encode())},
         "start": start.tolist(),
         "probes": probes,
     }

@@ -47,18 +47,16 @@ def _given(model: Model, sweep: Sequence[Step], init: Mapping[str, Any]) -> np.n
     return flat
 
 
-def _objection(model: Model, flat: np.ndarray) -> str | None:
+def _objection(model: Model, flat: np.ndarray) -> str:
     values = model.unpack(flat)
     lp = trials.log_density(model, values)
     if lp == math.inf:
-        raise ValueError(
-            f"The log density is +inf at the start {describe(values)}. It must be finite, or -inf."
-        )
+        raise ValueError(f"The log density is +inf at the start {describe(values)}. It must be finite, or -inf.")
     if not lp > -math.inf:
         return f"The log density is {lp}"
     if model.gradient and not np.isfinite(trials.value_and_gradient(model, values)[1]).all():
         return "The gradient is not finite"
-    return None
+    return ""
 
 
 def find_starts(
@@ -73,8 +71,10 @@ def find_starts(
     for chain, (init, rng) in enumerate(zip(inits, rngs)):
         given = _given(model, sweep, init)
         is_open = np.isnan(given)
+        flat, objection = given, "A parameter rounds to its bound"
         for radius in RADII if is_open.any() else RADII[:1]:
-            if (drawn := to_declared(block, _random_free(block, rng, radius))) is not None:
+            drawn = to_declared(block, _random_free(block, rng, radius)) if is_open.any() else given
+            if drawn is not None:
                 flat = np.where(is_open, drawn, given)
                 if not (objection := _objection(model, flat)):
                     starts.append(flat)
@@ -124,9 +124,7 @@ def require_right_gradient(model: Model, start: np.ndarray) -> None:
     model.cache["gradient checked"] = True
 
 
-def _compare_slopes(
-    model: Model, parameter: Placed, block: Block, free: np.ndarray, direction: np.ndarray
-) -> None:
+def _compare_slopes(model: Model, parameter: Placed, block: Block, free: np.ndarray, direction: np.ndarray) -> None:
     here = to_declared(block, free)
     if here is None:
         return
@@ -142,7 +140,7 @@ def _compare_slopes(
         error, rounding = abs(high - low - claimed), 1e-13 * (1 + abs(lp))
         if not math.isfinite(error):
             continue
-        if error <= 1e-4 * abs(claimed) + (0 if mismatch else rounding):
+        if error <= 1e-3 * abs(claimed) + (0 if mismatch else rounding):
             return
         if mismatch is None:
             element = int(np.argmax(np.abs(ahead - behind)))

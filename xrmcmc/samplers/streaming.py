@@ -45,9 +45,7 @@ class Stream(Store):
             self._read_settings(self.path)
             return self
         if not self.path.parent.is_dir():
-            raise FileNotFoundError(
-                f"Cannot stream to {self.path}: the folder {self.path.parent} does not exist."
-            )
+            raise FileNotFoundError(f"Cannot stream to {self.path}: the folder {self.path.parent} does not exist.")
         self.folder.mkdir(exist_ok=True)
         self._lock = _locked(self.folder / "lock", self.path)
         try:
@@ -78,16 +76,12 @@ class Stream(Store):
 
     def _refusal(self, content: str) -> FileExistsError:
         place = self.path if self.path.exists() else self.folder
-        return FileExistsError(
-            f"{place} holds {content}, and is left as it is. Choose another to=, or delete it."
-        )
+        return FileExistsError(f"{place} holds {content}, and is left as it is. Choose another to=, or delete it.")
 
     def begin(self, sampler: "Sampler") -> xr.Dataset | None:
         """Start or resume the sampler's run. Return it if it is finished already."""
         if self.settings is None:
-            self.require_room(
-                sampler.recording.bytes_per_draw * (sampler.goal - sampler.settings.first_label)
-            )
+            self.require_room(sampler.recording.bytes_per_draw * (sampler.goal - sampler.settings.first_label))
             header = sampler.recording.dataset([sampler.recording.nothing()], sampler.header())
             save(header, self._header)
             return None
@@ -173,9 +167,7 @@ def _locked(file: Path, run: Path) -> IO[bytes]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         lock.close()
-        raise FileExistsError(
-            f"Another sampler is writing {run}. Wait for it, or choose another to=."
-        ) from None
+        raise FileExistsError(f"Another sampler is writing {run}. Wait for it, or choose another to=.") from None
     except OSError:  # Some network file systems have no locks.
         pass
     return lock

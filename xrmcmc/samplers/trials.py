@@ -15,9 +15,7 @@ from xrmcmc.samplers.parameters import Placed
 Values = Mapping[str, Any]
 
 
-def attempt(
-    model: Model, function: UserFunction, values: Values, rng: np.random.Generator | None = None
-) -> Any:
+def attempt(model: Model, function: UserFunction, values: Values, rng: np.random.Generator | None = None) -> Any:
     """Call a function as a chain would. Its exception gains the position."""
     if model.jit:
         arguments = list(function.arguments(values, rng).values())
@@ -38,9 +36,7 @@ def attempt(
 def located(error: BaseException, label: str, values: Values) -> BaseException:
     error.add_note(f"Raised by {label} at {describe(values)}.")
     if "read-only" in str(error):
-        error.add_note(
-            "A model's data are read-only, since a change would alter the density. Work on a copy."
-        )
+        error.add_note("A model's data are read-only, since a change would alter the density. Work on a copy.")
     return error
 
 
@@ -126,10 +122,8 @@ def update(model: Model, function: UserFunction, targets: Sequence[Placed], valu
 def data_checksum(model: Model) -> int:
     checksum = 0
     for name, value in sorted(model.data.items(), key=lambda item: str(item[0])):
-        if isinstance(value, np.ndarray) and value.dtype.kind != "O":
-            checksum = zlib.crc32(
-                value.ravel().view(np.uint8), zlib.crc32(f"{name}{value.shape}".encode(), checksum)
-            )
+        if isinstance(value, np.ndarray) and value.dtype.kind not in "OT":
+            checksum = zlib.crc32(value.ravel().view(np.uint8), zlib.crc32(f"{name}{value.shape}".encode(), checksum))
         elif np.isscalar(value):
             checksum = zlib.crc32(f"{name}={value!s}".encode(), checksum)
     return checksum
@@ -140,7 +134,5 @@ def require_data_unchanged(model: Model) -> int:
     if "data" not in model.cache:
         model.cache["data"] = data_checksum(model)
     elif model.jit and data_checksum(model) != model.cache["data"]:
-        raise ValueError(
-            "A function changed the model's data in place. Make it work on a copy, in a new Model."
-        )
+        raise ValueError("A function changed the model's data in place. Make it work on a copy, in a new Model.")
     return model.cache["data"]

@@ -65,9 +65,7 @@ def viewer(example: np.ndarray) -> Any:
             for numbers in (example.shape, example.strides, [example.itemsize])
         )
         data = builder.bitcast(given[0], array.data.type)
-        context.populate_array(
-            array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None
-        )
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
         return array._getvalue()
 
     return intrinsic(lambda _, pointer: (kind(pointer), emit))

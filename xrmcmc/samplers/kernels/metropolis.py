@@ -153,7 +153,10 @@ def _note(chain: Chain, block: Block, step: Adapted) -> None:
 
 @entry
 def adapted_metropolis(chain: Chain, block: Block, step: Adapted) -> float:
-    """As many jumps as renew the position; where the fit is too poor for that, a sweep as well."""
+    """As many jumps as renew the position, and a sweep as well where the fit is too poor for that.
+
+    Even a good fit gets a sweep now and then, which frees a chain from a corner that the fit misses.
+    """
     refresh(chain)
     catch_up(chain, block)
     step.moves = step.accepted = 0.0
@@ -161,7 +164,7 @@ def adapted_metropolis(chain: Chain, block: Block, step: Adapted) -> float:
     suffices = step.fitted != 0 and step.renewal * most > RENEWALS
     if step.fitted:
         _leaps(chain, block, step, int(RENEWALS / step.renewal + 0.7) if suffices else most >> 1)
-    if not suffices:
+    if not suffices or chain.iteration % block.size == 0:
         _sweep(chain, block, step)
     step.accepted /= step.moves
     if is_due(step.history, chain.iteration):

@@ -104,9 +104,7 @@ def _join(older: Floats, newer: Floats, size: int) -> bool:
 
 
 @inner
-def _grow(
-    chain: Chain, block: Block, step: Hamiltonian, end: Floats, time: float, depth: int, energy: float
-) -> float:
+def _grow(chain: Chain, block: Block, step: Hamiltonian, end: Floats, time: float, depth: int, energy: float) -> float:
     """Add 2**depth points beyond an end. Return their total weight, or -1 if they must be discarded."""
     size, weight = block.size, 0.0
     newest = at(step.spans, 3 * size)

@@ -22,9 +22,7 @@ class Step:
     def __init__(self, names: str | Sequence[str]) -> None:
         self.names = (names,) if isinstance(names, str) else tuple(names)
         if not self.names or len(set(self.names)) != len(self.names):
-            raise ValueError(
-                f"{type(self).__name__} takes a name or a list of distinct names, not {names!r}."
-            )
+            raise ValueError(f"{type(self).__name__} takes a name or a list of distinct names, not {names!r}.")
 
     def __repr__(self) -> str:
         options = [f"{name}={value}" for name, value in self.options().items()]

@@ -14,9 +14,7 @@ def plan_sweep(model: Model, steps: Step | Sequence[Step] | None) -> list[Step]:
     sweep = []
     for step in given:
         if not isinstance(step, Step):
-            raise TypeError(
-                f'steps must be like [xrmcmc.Metropolis("mu"), xrmcmc.Slice("tau")], not {step!r}.'
-            )
+            raise TypeError(f'steps must be like [xrmcmc.Metropolis("mu"), xrmcmc.Slice("tau")], not {step!r}.')
         sweep.append(step)
     covered = {target.name for step in sweep for target in step.targets(model)}
     left = [name for name in model.parameters if name not in covered]

@@ -77,9 +77,7 @@ class Metropolis(Step):
                 raise ValueError(f"A random walk would leave the simplex {target.name!r}. Leave out scale=.")
             scale = self.scale[target.name] if isinstance(self.scale, dict) else self.scale
             if np.shape(scale) not in ((), target.shape):
-                raise ValueError(
-                    f"scale does not fit {target.name}'s shape {target.shape}. Give a dict by name."
-                )
+                raise ValueError(f"scale does not fit {target.name}'s shape {target.shape}. Give a dict by name.")
             scales.append(shaped(target, scale).ravel())
         return np.concatenate(scales)
 
@@ -110,7 +108,9 @@ class Metropolis(Step):
         size, history, scales = state.metric.size, state.history, state.scales
         enough = size + 8  # Fewer draws cannot show correlations, and sweeps do as well as a diagonal fit.
         if history.count >= enough or (history.count and not windows):
-            shape = adaptation.fit_for_metropolis(history, state.metric, scales.value[:size] / 2.4, is_fitted=state.fitted)
+            shape = adaptation.fit_for_metropolis(
+                history, state.metric, scales.value[:size] / 2.4, is_fitted=state.fitted
+            )
             adaptation.adopt(state.metric, shape)
             scales.value[size:], scales.reversals[size:] = (2.38 / size**0.5, 1.0), 8
             state.fitted, state.renewal, state.jumps_seen = 1, 0.3, 0.0

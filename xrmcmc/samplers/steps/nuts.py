@@ -41,14 +41,10 @@ class NUTS(Step):
         self.target_accept = require_probability("target_accept", target_accept)
         self.max_depth, self.metric = require_count("max_depth", max_depth), metric
         if self.max_depth > 30:
-            raise ValueError(
-                f"max_depth={max_depth} allows 2**{max_depth} gradients per draw. Use 30 at most."
-            )
+            raise ValueError(f"max_depth={max_depth} allows 2**{max_depth} gradients per draw. Use 30 at most.")
 
     def options(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name, value in _DEFAULTS.items() if getattr(self, name) != value
-        }
+        return {name: getattr(self, name) for name, value in _DEFAULTS.items() if getattr(self, name) != value}
 
     def plan(self, model: Model) -> list[Step]:
         if model.gradient is None:
@@ -61,9 +57,7 @@ class NUTS(Step):
         from xrmcmc.samplers import adaptation, adaptors
         from xrmcmc.samplers.kernels.nuts import Hamiltonian, nuts
 
-        correlated = self.metric == "dense" or (
-            self.metric == "auto" and 1 < size <= adaptation.MOST_CORRELATED
-        )
+        correlated = self.metric == "dense" or (self.metric == "auto" and 1 < size <= adaptation.MOST_CORRELATED)
         return nuts, Hamiltonian(
             function=runner.bind(adaptors.for_gradient(runner.model)),
             scales=adaptation.new_scales(np.array([0.5])),
