@@ -12,13 +12,13 @@ from xrmcmc.core.threads import for_each
 from xrmcmc.io.arviz import is_arviz_tree, to_datatree
 from xrmcmc.io.atomic import replacing
 from xrmcmc.io.encoding import FORMAT_VERSION, VERSION_ATTRIBUTE, Encoded, encode
-from xrmcmc.io.lazy import CHUNK_BYTES, disk_chunks, tiles
+from xrmcmc.io.lazy import CHUNK_BYTES, copy_tile, disk_chunks, tiles
 from xrmcmc.io.netcdf import library_lock
 from xrmcmc.problems import first_few, require_choice, warn
 
 _SMALL_BYTES = 2**20
 _WORTH_COMPRESSING = 2**12
-_BATCH_BYTES = 4 * CHUNK_BYTES
+_BATCH_BYTES = 3 * CHUNK_BYTES
 
 
 class _Piece(NamedTuple):
@@ -115,9 +115,9 @@ def _define(file: Any, name: str, encoded: Encoded, compress: bool) -> Iterator[
         if variable.chunks is not None:
             yield from _lazy_pieces(target, variable, bool(compress))
         elif options:
-            yield from (_Piece(target, k, variable.data[k]) for k in tiles(variable.shape, disk_chunks(variable)))
+            yield from (_Piece(target, k, variable[k]) for k in tiles(variable.shape, disk_chunks(variable)))
         else:
-            yield _Piece(target, ..., variable.data)
+            yield _Piece(target, ..., variable)
 
 
 def _lazy_pieces(target: Any, variable: xr.Variable, whole_chunks: bool) -> Iterator[_Piece]:
@@ -135,13 +135,15 @@ def _lazy_pieces(target: Any, variable: xr.Variable, whole_chunks: bool) -> Iter
 
 def _write(pieces: list[_Piece], path: object) -> None:
     def write(piece: _Piece) -> None:
-        values = np.asarray(piece.values, order="C")  # One thread gathers while another writes.
+        values = np.asarray(piece.values)
+        if not values.flags.c_contiguous:  # One thread gathers while another writes.
+            values = copy_tile(values, np.empty(values.shape, values.dtype))
         with _writing(path):
             piece.target[piece.key or ...] = values
 
-    ready = [piece for piece in pieces if isinstance(piece.values, np.ndarray)]
+    ready = [piece for piece in pieces if isinstance(piece.values, xr.Variable)]
     for_each(write, ready, threads=None if any(p.key is not ... for p in ready) else 1)
-    for batch in _batches([piece for piece in pieces if not isinstance(piece.values, np.ndarray)]):
+    for batch in _batches([piece for piece in pieces if not isinstance(piece.values, xr.Variable)]):
         import dask
 
         computed = dask.compute(*(piece.values for piece in batch))

@@ -20,6 +20,7 @@ from xrmcmc.run.conventions import (
     mark_ensemble,
     mark_warmup_removed,
 )
+from xrmcmc.run.padding import as_slice
 
 _WARMUP = "warmup_"
 _SAMPLED = ("posterior", "sample_stats", "log_likelihood")
@@ -208,16 +209,14 @@ def to_datatree(run: xr.Dataset) -> xr.DataTree:
     for group, arrays in members.items():
         groups[group] = data = xr.Dataset(arrays)
         if DRAW in data.dims and is_warmup.any():
-            groups[group] = data.isel({DRAW: _where(~is_warmup)})
-            early = data.isel({DRAW: _where(is_warmup)})
-            early = early.drop_vars([k for k, v in early.items() if v.chunks is None and v.isnull().all()])
+            groups[group] = data.isel({DRAW: as_slice(np.flatnonzero(~is_warmup))})
+            early = data.isel({DRAW: as_slice(np.flatnonzero(is_warmup))})
+            early = early.drop_vars([k for k in early if _is_empty(early[k]) and not _is_empty(data[k])])
             if early.data_vars:
                 groups[_WARMUP + group] = early.assign_coords({DRAW: np.arange(early.sizes[DRAW])})
     groups["posterior"].attrs = {**run.attrs, _MARKS: " ".join(held) or "none"}
     return xr.DataTree.from_dict(groups)
 
 
-def _where(mask: np.ndarray) -> slice | np.ndarray:
-    """A slice where one will do, as that makes no copy."""
-    found = np.flatnonzero(mask)
-    return slice(found[0], found[-1] + 1) if len(found) and found[-1] - found[0] < len(found) else found
+def _is_empty(array: xr.DataArray) -> bool:
+    return array.chunks is None and bool(array.isnull().all())

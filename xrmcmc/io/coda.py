@@ -12,7 +12,6 @@ from xrmcmc.io.limits import progress, require_memory
 from xrmcmc.io.names import column_order, group_columns, require_same_columns, select_groups
 from xrmcmc.io.paths import natural_order
 from xrmcmc.io.text import Rows, place, read_lines
-from xrmcmc.problems import first_few, warn
 from xrmcmc.run.conventions import CHAIN, DRAW
 
 _INDEX_NAME = re.compile(r"(.*)index\.txt", re.IGNORECASE)
@@ -106,8 +105,6 @@ def read_coda(paths: Sequence[Path], variables: Collection[Hashable] | None) -> 
                 if (differs := lines[start:stop, 0] != labels).any():
                     raise _other_iterations(rows.place(start + int(differs.argmax())), name, wanted[0])
                 matrix[column, chain] = lines[start:stop, 1]
-    if unended := [rows.path for rows in files if rows.is_unended]:
-        warn(f"The last line of {first_few(unended)} has no line end, so its number may be cut short.")
     return xr.Dataset(
         cut_variables(np.moveaxis(matrix, 0, -1), groups, (CHAIN, DRAW)),
         {CHAIN: np.arange(1, len(files) + 1), DRAW: labels},

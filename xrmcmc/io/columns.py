@@ -17,12 +17,15 @@ from xrmcmc.run.conventions import (
     CHAIN,
     DRAW,
     ENSEMBLE,
+    PARENT_CHAIN,
     PRESENT,
     VARIANT,
+    VARIANT_RECORD,
     WARMUP_REMOVED,
     mark_ensemble,
     mark_warmup_removed,
 )
+from xrmcmc.run.padding import as_slice
 
 PARAMETER, VALUE = "parameter", "value"
 # The names of each kind of key, in any letter case, the surest first.
@@ -69,11 +72,9 @@ def find_keys(names: Sequence[str]) -> dict[str, int]:
     return keys
 
 
-def as_slice(positions: np.ndarray) -> slice | np.ndarray:
-    """A slice for consecutive positions, which takes them without a copy."""
-    if len(positions) and (np.diff(positions) == 1).all():
-        return slice(int(positions[0]), int(positions[-1]) + 1)
-    return positions
+def without_copy(positions: np.ndarray) -> slice | np.ndarray:
+    """An indexer for some positions: a slice if they rise evenly."""
+    return as_slice(positions) if (np.diff(positions) > 0).all() else positions
 
 
 def wide_run(columns: Columns, keys: Keys, variables: Collection[Hashable] | None = None) -> xr.Dataset:
@@ -147,12 +148,16 @@ def _same(first: np.ndarray, second: np.ndarray) -> bool:
 def _finish(variables: Variables, grid: Grid) -> xr.Dataset:
     """Undo the broadcasting that a table forces on variables and marks."""
     marks = {mark: variables.pop(mark) for mark in (WARMUP_REMOVED, ENSEMBLE) if mark in variables}
+    variables.pop(VARIANT_RECORD, None)
     for dim in grid.element_dims:
         for name, variable in variables.items():
             if dim in variable.dims and _same(variable.values, variable.isel({dim: [0]}).values):
                 variables[name] = variable.isel({dim: 0}).copy()
     sampled = tuple(dim for dim in grid.dims if dim not in grid.element_dims)
     run = xr.Dataset(variables | presence(grid.present, sampled), grid.coords)
+    if PARENT_CHAIN in run and run[PARENT_CHAIN].dtype.kind in "iuf":
+        parents = run.variables[PARENT_CHAIN]
+        run = run.assign_coords({PARENT_CHAIN: parents.max([dim for dim in parents.dims if dim != CHAIN])})
     for name, mark in marks.items():
         held = (mark.notnull() & (mark != 0)).any([dim for dim in mark.dims if dim != VARIANT])
         if held.all():

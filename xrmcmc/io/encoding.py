@@ -23,6 +23,7 @@ FORMAT_VERSION = 1
 _ACTIVE = {"add_offset", "bounds", "calendar", "coordinates", "dtype", "missing_value", "scale_factor"}
 _ACTIVE |= {"least_significant_digit", "valid_max", "valid_min", "valid_range", NOTE, VERSION_ATTRIBUTE}
 _ACTIVE |= {"CLASS", "DIMENSION_LIST", "NAME", "REFERENCE_LIST"}
+_PLAIN = "bBhHiIlLqQfd"
 _TIME_UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _LEGAL = re.compile(r"[^\W_][^/]{0,59}(?<! )")
 
@@ -38,7 +39,7 @@ class Encoded(NamedTuple):
 class _Names(dict[Hashable, str]):
     """The stored name of each name in a group: itself where netCDF allows."""
 
-    def __init__(self, names: Iterable[Hashable], unspaced: set[Hashable]) -> None:
+    def __init__(self, names: Iterable[Any], unspaced: set[Hashable]) -> None:
         names = list(names)
         super().__init__({n: n for n in names if _is_legal(n) and not (n in unspaced and " " in n)})
         self._taken = set(self.values())
@@ -97,9 +98,14 @@ def _encode_variable(name: Hashable, variable: xr.Variable, names: _Names, forei
     dims, dtype = [names[dim] for dim in variable.dims], variable.dtype
     note: dict[str, Any] = {}
     native: dict[str, str] = {}
-    values: Any = variable.data if variable.chunks is not None else variable.values
-    if not isinstance(dtype, np.dtype):
-        values, note["pandas"] = np.asarray(variable.data, dtype=object), str(dtype)
+    if isinstance(dtype, np.dtype) and dtype.char in _PLAIN and dtype.isnative:
+        stored = variable.to_base_variable()  # Stays on disk, if it is there, until its blocks are written.
+        stored.dims, stored.attrs = tuple(dims), _encode_attrs(variable.attrs, note, foreign)
+        return stored
+    if isinstance(dtype, np.dtype):
+        values: Any = variable.data if variable.chunks is not None else variable.values
+    else:
+        values, note["pandas"] = np.asarray(_pandas_array(variable), object), str(dtype)
         if isinstance(dtype, pd.CategoricalDtype):
             note["categories"] = dtype.categories.tolist(), dtype.ordered
         dtype = np.dtype(object)
@@ -130,7 +136,11 @@ def _encode_variable(name: Hashable, variable: xr.Variable, names: _Names, forei
             dims.append(names.extra_dim("complex"))
             values, note["complex"] = np.stack([values.real, values.imag], axis=-1), True
     attrs = _encode_attrs(variable.attrs, note, foreign, native)
-    return xr.Variable(dims, values, attrs, fastpath=True)
+    return xr.Variable(dims, values, attrs)
+
+
+def _pandas_array(variable: xr.Variable) -> Any:
+    return variable.to_index() if isinstance(variable, xr.IndexVariable) else variable.data
 
 
 def _encode_attrs(
@@ -154,11 +164,11 @@ def _is_native(key: str, value: object) -> bool:
     if type(value) is str:
         return bool(value) and value.replace("\n", "").isprintable() and not (key == "units" and "since" in value)
     if isinstance(value, np.generic) or (type(value) is np.ndarray and value.ndim == 1 and value.size > 1):
-        return value.dtype.char in "bBhHiIlLqQfd" and value.dtype.isnative
+        return value.dtype.char in _PLAIN and value.dtype.isnative
     return type(value) is float or (type(value) is int and -(2**63) <= value < 2**63)
 
 
-def note_of(attrs: Mapping[Hashable, Any]) -> dict[str, Any]:
+def note_of(attrs: Mapping[Any, Any]) -> dict[str, Any]:
     """The note among stored attributes."""
     return loads(attrs[NOTE]) if NOTE in attrs else {}
 
@@ -202,7 +212,7 @@ def _decode_variable(variable: xr.Variable, names: Mapping[Hashable, Hashable]) 
         values = np.asarray(values, dtype) if np.isscalar(values) else values.astype(dtype)
     if "pandas" in note:
         kind = pd.CategoricalDtype(*note["categories"]) if "categories" in note else note["pandas"]
-        return xr.Variable(dims, pd.array(values, dtype=kind), _decode_attrs(attrs, note))
+        return xr.Variable(dims, pd.Index(values, dtype=kind), _decode_attrs(attrs, note))
     return xr.Variable(dims, values, _decode_attrs(attrs, note), fastpath=True)
 
 

@@ -13,7 +13,7 @@ from xrmcmc.problems import require_choice
 from xrmcmc.run.conventions import CHAIN, DRAW, MARKS, VARIANT
 
 Chunks = int | str | Mapping[Any, Any] | None
-CHUNK_BYTES = 2**25
+CHUNK_BYTES = 50_000_000
 _DISK_CHUNK_BYTES = 2**22
 
 
@@ -55,6 +55,16 @@ def tiles(shape: Sequence[int], block: Sequence[int]) -> Iterator[tuple[slice, .
     )
 
 
+def copy_tile(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Copy into `target`, moving short rows as single items, which NumPy does much faster."""
+    if source.ndim > 1 and source.strides[-1] == target.strides[-1] == source.itemsize:
+        row = f"V{source.shape[-1] * source.itemsize}"
+        target.view(row)[...] = source.view(row)
+    else:
+        target[...] = source
+    return target
+
+
 def stays_in_memory(name: Hashable, variable: xr.Variable) -> bool:
     """Whether a data variable is of a kind that is never left lazy."""
     return name in MARKS or variable.ndim == 0 or variable.size == 0 or variable.dtype.kind not in "biufc"
@@ -77,7 +87,7 @@ def apply_chunks(run: xr.Dataset, chunks: Chunks) -> xr.Dataset:
             continue
         if variable.chunks is None:
             own = dict(zip(variable.dims, block_shape(variable, CHUNK_BYTES))) | own
-        if isinstance(chunks, str):  # A size in bytes, which dask wants given for all dimensions or none.
+        if isinstance(chunks, str):  # "auto", or a size such as "100MB".
             from dask.utils import parse_bytes
 
             size = CHUNK_BYTES if chunks == "auto" else parse_bytes(chunks)

@@ -3,7 +3,7 @@
 import gzip
 import os
 import zlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 import xarray as xr
@@ -67,6 +67,8 @@ def load(
     files = [file for name in names for path in expand(name) for file in _files_at(path)]
     if not files:
         raise ValueError("No files were given. Name a file, a folder or a pattern.")
+    if list(map(str, files)) == sorted(map(str, files)):  # As a shell lists them: 1, 10, 2.
+        files = natural_order(files)
     try:
         return _read(files, format or _common_format(files), wanted, chunks)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -113,7 +115,7 @@ def _recognise(path: Path) -> str:
     return "coda" if is_coda(path) else "stan" if is_stan(path) else "log" if is_log(path) else "table"
 
 
-def _read(files: list[Path], format: str, wanted: list[Hashable] | None, chunks: Chunks) -> xr.Dataset | xr.DataTree:
+def _read(files: list[Path], format: str, wanted: list[str] | None, chunks: Chunks) -> xr.Dataset | xr.DataTree:
     if format == "stan":
         return read_stan(files, wanted, chunks)
     if format == "emcee":

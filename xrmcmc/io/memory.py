@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.io.assemble import element_dims
-from xrmcmc.io.columns import PARAMETER, SPARE_COUNTERS, VALUE, Columns, as_slice, find_keys, long_run, wide_run
+from xrmcmc.io.columns import PARAMETER, SPARE_COUNTERS, VALUE, Columns, find_keys, long_run, wide_run, without_copy
 from xrmcmc.io.grid import Keys
 from xrmcmc.problems import require_choice, require_count
-from xrmcmc.run.conventions import CHAIN, DRAW, mark_warmup_removed
+from xrmcmc.run.conventions import CHAIN, DRAW, VARIANT, mark_warmup_removed
 
 # NumPyro's extra fields and the fields of BlackJAX's info.
 _STATISTICS = {
@@ -138,11 +138,13 @@ def from_dataframe(frame: pd.DataFrame, *, chain: str | None = None, draw: str |
             keys.labels[level] = own
 
     rest = np.array([i for i, name in enumerate(names[len(levels) :]) if name not in key_names], int)
+    if _is_one_variant_of_several(frame.index):  # The parameters of the others are empty columns here.
+        rest = rest[frame.notna().any().to_numpy()[rest]]
     dtypes = frame.dtypes.to_numpy()[rest].tolist()
     plain = {dtype: _numpy_dtype(dtype) for dtype in set(dtypes)}
 
     def take(positions: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        part = frame.iloc[:, as_slice(rest[positions])]
+        part = frame.iloc[:, without_copy(rest[positions])]
         if all(isinstance(own, np.dtype) for own in plain):
             return part.to_numpy(dtype)
         return part.to_numpy(dtype, na_value=np.nan) if dtype.kind in "fO" else part.to_numpy(dtype)
@@ -156,6 +158,13 @@ def from_dataframe(frame: pd.DataFrame, *, chain: str | None = None, draw: str |
     except (ValueError, TypeError) as error:
         raise ValueError(f"The column {names[roles[VALUE]]!r} must hold numbers: {error}.") from None
     return long_run(columns, keys, parameters, np.asarray(numbers, _numpy_dtype(numbers.dtype)))
+
+
+def _is_one_variant_of_several(index: pd.Index) -> bool:
+    if not isinstance(index, pd.MultiIndex) or VARIANT not in index.names:
+        return False
+    level = index.names.index(VARIANT)
+    return len(index.levels[level]) > 1 and np.ptp(index.codes[level]) == 0
 
 
 def _numpy_dtype(dtype: Any) -> np.dtype:

@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+import json
 import os
 import uuid
+import warnings
 from collections.abc import Callable, Collection, Hashable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -14,13 +16,14 @@ import xarray as xr
 from xrmcmc.core.threads import for_each
 from xrmcmc.io.arviz import flat_names, flatten_groups, has_arviz_groups
 from xrmcmc.io.encoding import FORMAT_VERSION, VERSION_ATTRIBUTE, decode, note_of
-from xrmcmc.io.lazy import CHUNK_BYTES, Chunks, apply_chunks, block_shape, stays_in_memory, tiles
+from xrmcmc.io.lazy import CHUNK_BYTES, Chunks, apply_chunks, block_shape, copy_tile, stays_in_memory, tiles
 from xrmcmc.io.limits import progress, require_memory
 from xrmcmc.io.names import chosen
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 CLASSIC_SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _LARGE_BYTES = 2**22
+_DAMAGE = (OSError, RuntimeError, AttributeError, LookupError, TypeError, UnicodeError, json.JSONDecodeError)
 
 
 def library_lock() -> Any:
@@ -35,8 +38,8 @@ def reading(path: Path) -> Iterator[None]:
     """Word the netCDF library's errors, and those of a garbled note."""
     try:
         yield
-    except (OSError, RuntimeError, AttributeError, KeyError, IndexError, TypeError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
+    except _DAMAGE as error:
+        cause = str(getattr(error, "strerror", None) or error).partition("\n")[0]
         raise OSError(
             f"{path} cannot be read as netCDF or HDF5 ({cause}). It is truncated, damaged, or still being written."
         ) from error
@@ -47,7 +50,7 @@ def _stamp(path: str) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _open_unchanged(path: str, stamp: tuple[int, int], mode: str) -> Any:
+def _open_unchanged(path: str, stamp: tuple[int, int], mode: Literal["r"]) -> Any:
     """Open a file, as lazy arrays do again later and in other processes, unless it is now another."""
     import netCDF4
 
@@ -83,8 +86,11 @@ class _File:
 
     def _open(self, manager: Any, group: Any, key: tuple[str, ...]) -> None:
         store = xr.backends.NetCDF4DataStore(manager, group=group.path, mode="r", lock=library_lock())
-        times = {"decode_times": False, "decode_timedelta": False} if self.is_archive else {}
-        self.groups[key] = stored = xr.open_dataset(store, engine="store", cache=False, **times)  # type: ignore[arg-type]
+        times: dict[str, Any] = {"decode_times": False, "decode_timedelta": False} if self.is_archive else {}
+        try:
+            self.groups[key] = stored = xr.open_dataset(store, cache=False, **times)
+        except ValueError as error:
+            raise OSError(str(error)) from error
         children = self._note(stored).get("children", {})
         for name, child in group.groups.items():
             self._open(manager, child, (*key, children.get(name, name)))
@@ -138,8 +144,8 @@ def _load(variable: xr.Variable, advance: Callable[[int], object]) -> None:
     values = np.empty(variable.shape, variable.dtype)
 
     def read(key: tuple[slice, ...]) -> None:
-        values[key] = tile = variable[key].values  # One thread scatters while another reads.
-        advance(tile.nbytes)
+        # One thread scatters while another reads.
+        advance(copy_tile(np.asarray(variable[key].values, values.dtype), values[key]).nbytes)
 
     several = max(_LARGE_BYTES // 2 // (int(np.prod(unit)) * values.itemsize), 1)
     tile = np.minimum(unit, variable.shape)
@@ -176,11 +182,11 @@ def _require_whole(path: Path) -> None:
     if signature[:4] in CLASSIC_SIGNATURES[:2]:
         from scipy.io import netcdf_file
 
-        try:
-            netcdf_file(path, mmap=True).close()
-        except ValueError as error:
-            raise OSError("it ends too soon") from error
-    elif signature != HDF5_SIGNATURE and signature[:4] not in CLASSIC_SIGNATURES:
+        # A failed opening warns of its memory map as it is discarded.
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
+            return netcdf_file(path, mmap=True).close()
+        raise OSError("it ends too soon")
+    if signature != HDF5_SIGNATURE and signature[:4] not in CLASSIC_SIGNATURES:
         raise ValueError(f"{path} is not a netCDF file. Leave format= out to have its format recognised.")
 
 

@@ -90,6 +90,7 @@ def parse_lines(
             if target != SKIP and not verbatim[uint(field)]:
                 quoted = text[uint(at)] == _QUOTE
                 at += quoted
+                own_point = point if quoted or point != separator else -1
                 negative = text[uint(at)] == _MINUS
                 at += negative | (text[uint(at)] == _PLUS)
                 digits, power, doubt, begun, point_at = uint(0), 0, 1, at, -1
@@ -100,7 +101,7 @@ def parse_lines(
                             digits = digits * uint(10) + digit
                         else:
                             power, doubt = power + 1, 32
-                    elif text[uint(at)] == point and point_at < 0:
+                    elif text[uint(at)] == own_point and point_at < 0:
                         point_at = at
                     else:
                         break
@@ -133,7 +134,7 @@ def parse_lines(
                 at, depth, quoted, digest = first, 0, False, 0
                 while at < end:
                     byte = text[uint(at)]
-                    if (byte == separator or byte == other_separator) and depth <= 0 and not quoted:
+                    if ((byte == separator) | (byte == other_separator)) and depth <= 0 and not quoted:
                         break
                     quoted ^= byte == _QUOTE
                     if not quoted:

@@ -195,7 +195,7 @@ def _lazy_columns(chains: list[_Chain], first_label: int, draws: int) -> Any:
     import dask.array
 
     shared = dask.delayed(chains, traverse=False)
-    width, step = len(chains[0].fields), max(2 * CHUNK_BYTES // (8 * len(chains) * draws) // 2 * 2, 2)
+    width, step = len(chains[0].fields), max(CHUNK_BYTES // (8 * len(chains) * draws), 1)
     parts = [
         dask.array.from_delayed(
             dask.delayed(_read_columns)(shared, first_label, draws, slice(start, start + step)),

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.io.assemble import empty_matrix, join_chains
-from xrmcmc.io.columns import PARAMETER, SPARE_COUNTERS, VALUE, Columns, as_slice, find_keys, long_run, wide_run
+from xrmcmc.io.columns import PARAMETER, SPARE_COUNTERS, VALUE, Columns, find_keys, long_run, wide_run, without_copy
 from xrmcmc.io.dialect import Dialect, sniff
 from xrmcmc.io.grid import Keys, RowError, factorize
 from xrmcmc.io.limits import progress, require_memory
@@ -81,7 +81,7 @@ def read_tables(paths: Sequence[Path], variables: Collection[Hashable] | None, *
     files = [Rows.find(path, dialect.offset, ends_lines=log) for path, dialect in zip(paths, dialects)]
     verbatim = [names[roles[role]] for role in (PARAMETER, VARIANT) if role in roles]
     table = _parse(files, dialects, headers, read, verbatim)
-    _require_numbers(table, {i: role for i, role in enumerate(roles)})
+    _require_numbers(table, dict(enumerate(roles)))
     try:
         shown = [renamed.get(name, name) for name in rest]
         run = _assemble(table, list(roles), shown, style, side_by_side, variables)
@@ -201,7 +201,7 @@ def _assemble(
         def take(chosen: np.ndarray, dtype: np.dtype) -> np.ndarray:
             if dtype.hasobject:
                 return np.column_stack([table.column(column) for column in positions[chosen]])
-            return table.matrix[:, as_slice(positions[chosen])]
+            return table.matrix[:, without_copy(positions[chosen])]
 
         kinds = np.dtype(float), np.dtype(object)
         return Columns(own_names, [kinds[column in table.texts] for column in positions.tolist()], take, style)

@@ -41,6 +41,7 @@ class Block(NamedTuple):
     first_row: int
     starts: np.ndarray
     ends: np.ndarray
+    opening: bytes  # To notice that the file has been written again.
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -125,15 +126,20 @@ class Rows:
         rows = cls(path, [], [], 0)
         with open_bytes(path) as file:
             file.seek(offset)
-            pending = b""
+            pending = above = b""
             while data := file.read(max(_BLOCK, len(pending))):
                 data = pending + data
                 size = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
                 rows._add(data, offset, size)
-                offset, pending = offset + size, data[size:]
+                offset, pending, above = offset + size, data[size:], data if size else above
                 _require_short(path, len(pending))
         rows.is_unended = bool(pending.strip()) and not pending.startswith(b"#")
         if not (ends_lines and rows.is_unended):
+            if rows.is_unended and _looks_cut(pending, above.splitlines()[-41:-1]):
+                raise ValueError(
+                    f"{place(path, offset)} has no line end and its last number is unusually short, so the "
+                    "file seems truncated. Remove that line, or end it if it is whole."
+                )
             rows._add(pending + b"\n", offset, len(pending) + 1)
         return rows
 
@@ -157,7 +163,7 @@ class Rows:
             self.comments.extend(zip(above.tolist(), comments.values()))
         if count := int(np.count_nonzero(is_row)):
             spans = starts[is_row].astype(np.int32), ends[is_row].astype(np.int32)
-            self.blocks.append(Block(offset, size, self.count, *spans))
+            self.blocks.append(Block(offset, size, self.count, *spans, data[: min(size - 1, 256)]))
             self.count += count
             require_memory(self.count * 8, f"Merely counting the rows of {self.path}", "Thin the run.")
 
@@ -201,8 +207,8 @@ class Rows:
                 file.seek(block.offset)
                 data = file.read(block.size)
                 advance(block.size)
-            if len(data) < block.ends[-1]:
-                raise OSError(f"{self.path} became shorter while it was being read. Load it again.")
+            if len(data) < block.ends[-1] or not data.startswith(block.opening):
+                raise OSError(f"{self.path} has been rewritten since it was opened. Load it again.")
             values, words = self._parse(data + b"\n", block, targets, is_verbatim, len(fields))
             if words:
                 forced = is_verbatim[fields] if verbatim is not None else None
@@ -264,6 +270,12 @@ class Rows:
         order = np.argsort(columns, kind="stable")
         for part in np.split(order, np.flatnonzero(np.diff(columns[order])) + 1) if len(order) else ():
             yield int(columns[part[0]]), rows[part], spelled[part]
+
+
+def _looks_cut(last: bytes, above: list[bytes]) -> bool:
+    """Spreadsheets leave the last line unended too, so only its length can tell a truncated one."""
+    own, *others = (len(re.split(rb"[\s,;|]", line[-64:])[-1]) for line in [last, *filter(None, above)])
+    return len(others) >= 10 and own < min(others) - (min(others) < max(others))
 
 
 def warn_of_cut_rows(files: Collection[Rows]) -> None:

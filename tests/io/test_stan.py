@@ -1,0 +1,152 @@
+import itertools
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from tests.io import DATA, FILES
+from xrmcmc import MCMCWarning, load
+
+SHAPES = (FILES / "shapes_1.csv").read_text()
+
+
+def edited(tmp_path, text, name="edited.csv"):
+    (tmp_path / name).write_text(text)
+    return tmp_path / name
+
+
+def without(text, *starts):
+    return "".join(line for line in text.splitlines(True) if not line.startswith(starts))
+
+
+def test_eight_schools_equals_pandas():
+    run = load(DATA / "eight_schools/centred_*.csv")
+    assert dict(run.theta.sizes) == {"chain": 4, "draw": 1000, "theta_dim_0": 8}
+    assert run.warmup_removed__ == 1 and run.attrs["max_treedepth"] == 10
+    for chain in range(1, 5):
+        path = DATA / f"eight_schools/centred_{chain}.csv"
+        table, own = pd.read_csv(path, comment="#", dtype=str).map(float), run.sel(chain=chain)
+        np.testing.assert_array_equal(own.theta.sel(theta_dim_0=3), table["theta.3"])
+        np.testing.assert_array_equal(own.log_lik, table.filter(like="log_lik"))
+        np.testing.assert_array_equal(own.divergent__, table["divergent__"])
+
+
+@pytest.mark.parametrize("chunks", [None, "auto"])
+def test_arrays_complex_values_and_tuples_land_at_their_indices(chunks):
+    run = load(FILES / "shapes_*.csv", chunks=chunks)
+    assert (run.cube.chunks is None) == (chunks is None)
+    assert (run.cube == 100 * run.cube_dim_0 + 10 * run.cube_dim_1 + run.cube_dim_2).all()
+    assert run.cube.shape == (2, 13, 2, 3, 2)
+    assert (run.z == run.x - 2j).all() and (run.zs == run.zs_dim_0 * (1 - 1j)).all()
+    assert (run["pair:1"] == run.x).all() and (run["pair:2"] == [1, 2]).all()
+    assert (run["records:2"] == [[11, 12, 13], [21, 22, 23]]).all()
+
+
+def test_thinned_warmup_gets_negative_labels():
+    assert load(FILES / "shapes_1.csv").draw.values.tolist() == list(range(-8, 5))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SHAPES.replace("save_warmup = true", "save_warmup = false"),
+        without(SHAPES, "# Adaptation terminated"),
+        without(SHAPES, "# Adaptation terminated").replace("save_warmup = true", "save_warmup = 0"),
+    ],
+    ids=["header denies it", "no marker", "neither"],
+)
+def test_warmup_is_found_from_the_rows(tmp_path, text):
+    assert load(edited(tmp_path, text)).draw[0] == -8
+
+
+def test_warmup_that_the_header_promises_but_the_rows_lack(tmp_path):
+    text = (DATA / "eight_schools/centred_1.csv").read_text().replace("warmup = false", "warmup = true")
+    assert load(edited(tmp_path, text)).draw[0] == 0
+    assert load(edited(tmp_path, without(text, "# Adaptation"))).draw[0] == 0
+
+
+def test_a_run_without_warmup_is_not_marked(tmp_path):
+    text = (DATA / "eight_schools/centred_1.csv").read_text().replace("num_warmup = 1000", "num_warmup = 0")
+    assert "warmup_removed__" not in load(edited(tmp_path, text))
+
+
+def test_rstan():
+    run = load(FILES / "rstan.csv")
+    assert run.draw.values.tolist() == list(range(-15, 25))
+    np.testing.assert_array_equal(run.odd[0, -5:], [-np.inf, np.inf, np.nan, np.nan, 1e-320])
+
+
+def test_a_row_without_its_line_end_is_left_out():
+    with pytest.warns(MCMCWarning, match="rstan_cut_mid_row.csv has no line end") as caught:
+        run = load(FILES / "rstan_cut_mid_row.csv")
+    assert len(caught) == 1
+    xr.testing.assert_equal(run, load(FILES / "rstan.csv").sel(draw=slice(None, 14)))
+
+
+def test_an_unfinished_chain_is_padded(tmp_path):
+    lines = (FILES / "shapes_2.csv").read_text().splitlines(True)
+    last = max(i for i, line in enumerate(lines) if not line.startswith("#"))
+    with pytest.warns(MCMCWarning, match="unfinished"):
+        run = load([FILES / "shapes_1.csv", edited(tmp_path, "".join(lines[: last - 1]))])
+    assert run.present__.sum("draw").values.tolist() == [13, 11]
+    assert run.x[1, -2:].isnull().all() and run.x[1, :-2].notnull().all()
+
+
+def test_a_run_stopped_in_warmup_has_no_kept_draws(tmp_path):
+    with pytest.warns(MCMCWarning, match="unfinished"):
+        assert load(edited(tmp_path, "".join(SHAPES.splitlines(True)[:52]))).draw.max() == -1
+
+
+def test_files_come_in_natural_order(tmp_path):
+    for number, chain in ((10, 3), (2, 2), (1, 1)):
+        shutil.copy(DATA / f"eight_schools/centred_{chain}.csv", tmp_path / f"out_{number}.csv")
+    for source in (tmp_path, tmp_path / "out_*.csv", sorted(tmp_path.iterdir())):
+        assert load(source).chain.values.tolist() == [1, 2, 3]
+    assert load([tmp_path / "out_2.csv", tmp_path / "out_1.csv"]).chain.values.tolist() == [2, 1]
+    assert load([tmp_path / "out_2.csv"] * 2).chain.values.tolist() == [1, 2]
+
+
+def test_variables_brings_statistics_and_marks():
+    whole = load(FILES / "shapes_*.csv")
+    run = load(FILES / "shapes_*.csv", variables=["zs"])
+    xr.testing.assert_identical(run, whole[[name for name in whole if name == "zs" or name.endswith("__")]])
+    with pytest.raises(ValueError, match=r"Unknown variable 'zz'.*'cube'"):
+        load(FILES / "shapes_1.csv", variables="zz")
+
+
+def test_a_lazy_run_notices_that_its_file_was_written_again(tmp_path):
+    run = load(edited(tmp_path, SHAPES), chunks={})
+    shutil.copy(FILES / "shapes_2.csv", tmp_path / "edited.csv")
+    with pytest.raises(OSError, match="rewritten"):
+        run.compute()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SHAPES.replace("method = sample", "method = variational"), "'variational' method, not a Markov chain"),
+        (SHAPES.replace("method = sample", "method = optimize"), "'optimize' method"),
+        ("".join(itertools.takewhile(lambda x: x[0] in "#l", SHAPES.splitlines(True))), "has no draws"),
+        (SHAPES[:300], "no column names and no draws"),
+        (SHAPES.replace(",x,", ",x.999999999,"), r"line 48: Column 'x.999999999' has an index above"),
+        (SHAPES.replace(",x,", ",z.real,"), "More than one column is named 'z.real'"),
+        (SHAPES.replace(",111,", ",1x1,", 1), "line 49: '1x1' is not a number"),
+        (SHAPES.replace(",111,", ",,", 1), "line 49: '' is not a number"),
+        (SHAPES.replace(",111,", ",", 1), "line 49 has 36 fields where 37"),
+    ],
+    ids=range(9),
+)
+def test_refusals_name_the_file_and_cause(tmp_path, text, message):
+    with pytest.raises(ValueError, match=f"edited.csv.*{message}"):
+        load(edited(tmp_path, text))
+
+
+def test_different_models_are_refused():
+    with pytest.raises(ValueError, match="different models, centred_model and noncentred_model"):
+        load(DATA / "eight_schools")
+    with pytest.raises(ValueError, match="different models: only one of them has"):
+        load([FILES / "shapes_1.csv", FILES / "rstan.csv"])
+    with pytest.raises(ValueError, match="not chains of one run"):
+        load([FILES / "shapes_1.csv", FILES / "table_clean.csv"])

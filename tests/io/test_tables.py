@@ -1,0 +1,181 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from tests.io import FILES
+from xrmcmc import MCMCWarning, load
+
+CLEAN = (FILES / "table_clean.csv").read_text("utf-8")
+FRAME = pd.read_csv(FILES / "table_clean.csv")
+LONG = FRAME.melt(["chain", "iteration"], var_name="Parameter")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load(tmp_path / "t.csv", **options)
+
+    return read
+
+
+@pytest.fixture
+def clean():
+    return load(FILES / "table_clean.csv")
+
+
+def test_clean_table(clean):
+    assert dict(clean.sizes) == {"chain": 2, "draw": 40, "beta_dim_0": 2}
+    assert list(clean) == ["mu", "σ", "beta"] and clean.beta_dim_0.values.tolist() == [1, 2]
+    np.testing.assert_array_equal(clean.beta.values.reshape(80, 2), FRAME[["beta[1]", "beta[2]"]])
+    np.testing.assert_array_equal(clean["σ"].values.ravel(), FRAME["σ"])
+
+
+@pytest.mark.parametrize("name", ["semicolon.csv", "titled.csv", "r_posterior.csv", "interleaved.tsv"])
+def test_files_that_equal_the_clean_one(clean, name):
+    xr.testing.assert_identical(load(FILES / f"table_{name}"), clean)
+
+
+FORMS = {
+    "quoted": FRAME.to_csv(index=False, quoting=1),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "tabs and decimal commas": FRAME.to_csv(index=False, decimal=",", sep="\t"),
+    "aligned with spaces": FRAME.to_string(index=False),
+    "write.table": FRAME.set_axis(range(1, 81)).to_csv(sep=" ", index_label=False),
+    "pandas index": FRAME.to_csv(),
+    "savetxt header": "# " + CLEAN.replace(",", " "),
+    "shuffled": FRAME.sample(frac=1, random_state=1).to_csv(index=False),
+    "empty rows and columns": "Seed,42,,,,,,\n,,,,,,,\n" + CLEAN.replace("\n", ",,\n,,,,,,,\n"),
+    "excel separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "no last line end": CLEAN.rstrip(),
+    "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "names mangled by R": CLEAN.replace("beta[1],beta[2]", "beta.1.,beta.2."),
+    "dotted names": CLEAN.replace("beta[1],beta[2]", "beta.1,beta.2"),
+    "long": LONG.to_csv(index=False),
+    "long and shuffled": pd.concat([LONG[::80], LONG.drop(LONG.index[::80])[::-1]]).to_csv(index=False),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_that_equal_the_clean_one(clean, read, form):
+    xr.testing.assert_identical(read(FORMS[form]), clean)
+
+
+def test_unequal_chains(clean):
+    run = load(FILES / "table_unequal_chains.csv")
+    assert run.present__.sum("draw").values.tolist() == [40, 31]
+    xr.testing.assert_equal(run.mu, clean.mu.where((clean.chain == 1) | (clean.draw <= 31)))
+
+
+def test_repeated_draw():
+    with pytest.raises(ValueError, match=r"repeated_draw.csv, line 82: .* chain 1, iteration 6\."):
+        load(FILES / "table_repeated_draw.csv")
+
+
+def test_sas():
+    run = load(FILES / "sas_outpost.csv")
+    assert run.sizes["chain"] == 1 and run.draw.values.tolist() == list(range(1001, 1041))
+    assert list(run) == ["mu", "sigma", "log_prior__", "loglike__", "lp__"] and run.lp__[0, 0] == -39.432
+
+
+def test_turing(read):
+    run = read("iteration,chain,m,lp,hamiltonian_energy,numerical_error\n5,1,0.1,-2,3,false\n6,1,0.2,-1,2,true\n")
+    assert list(run) == ["m", "lp__", "energy__", "divergent__"]
+    assert run.divergent__.values.tolist() == [[0, 1]]
+
+
+def test_nimble(read):
+    one = read('"","b[1, 1]","b[2, 1]"\n"1",1,2\n"2",3,4\n')
+    assert one.b.values.tolist() == [[[[1], [2]], [[3], [4]]]]
+    two = read('"","chain1.b.1.","chain1.b.2.","chain2.b.1.","chain2.b.2."\n"1",1,2,3,4\n"2",5,6,7,8\n')
+    assert two.b.values.tolist() == [[[1, 2], [5, 6]], [[3, 4], [7, 8]]]
+
+
+def test_names(read):
+    run = read("b[1,2],b[2,1],t[Choate],t[St. Paul],x[10],x[2],rate.1,state\n1,2,3,4,5,6,7,1\n1,2,3,4,5,6,7,0\n")
+    assert run.b.sel(b_dim_0="2,1").values.tolist() == [[2, 2]] and run.b.notnull().all()
+    assert run.t_dim_0.values.tolist() == ["Choate", "St. Paul"]
+    assert run.x_dim_0.values.tolist() == [2, 10] and run.x[0, 0].values.tolist() == [6, 5]
+    assert run["rate.1"].ndim == 2 and run.state.values.tolist() == [[1, 0]]
+
+
+def test_missing_values_are_nan_and_not_padding(read):
+    run = read("a,b\n1,NA\n,2\n#N/A,3\n4,.\n")
+    np.testing.assert_array_equal(run.a[0], [1, np.nan, np.nan, 4])
+    np.testing.assert_array_equal(run.b[0], [np.nan, 2, 3, np.nan])
+    assert "present__" not in run
+
+
+def test_several_tables_are_several_chains(tmp_path, clean):
+    for chain, part in FRAME.groupby("chain"):
+        part.drop(columns="chain").iloc[:, :: 3 - 2 * chain].to_csv(tmp_path / f"c{chain}.csv", index=False)
+    xr.testing.assert_identical(load(tmp_path), clean)
+    assert load([FILES / "table_clean.csv"] * 2).chain.values.tolist() == [1, 2, 3, 4]
+    with pytest.raises(ValueError, match="different models"):
+        load([FILES / "table_clean.csv", FILES / "sas_outpost.csv"])
+
+
+@pytest.mark.parametrize("text", [CLEAN, FORMS["long"]], ids=["wide", "long"])
+def test_variables_and_chunks(read, clean, text):
+    run = read(text, variables=["beta"], chunks="auto")
+    assert run.beta.chunks == ((2,), (40,), (2,))
+    xr.testing.assert_identical(run.compute(), clean[["beta"]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("chain,draw,mu\n", "has no draws"),
+        ("1,2\n3,4\n", "line 1 holds numbers, not column names"),
+        ("a,a\n1,2\n", "line 1: More than one column is named 'a'"),
+        ("a,,c\n1,2,3\n", "line 1: Column 2 has values but no name"),
+        ("a,b\n1,2\n3,oops\n", "line 3: 'oops' in column 'b'"),
+        ("a,b\n1,2%\n3,4%\n", "line 2: '2%' in column 'b'"),
+        ("a,b\n1,2\n3\n", "line 3 has 1 fields where 2"),
+        ("mu\n3,04\n7,55\n", "line 2 has 2 fields where 1"),
+        ("a\tb\n1,234\t5\n2,345\t6\n", "line 2: the comma in '1,234' may mark decimals or thousands"),
+        ("a;b\n1,5;2,5\n3,5;1.234\n", "line 3: '1.234' in column 'b'"),
+        ("chain,a\n1,2\n,3\n", "line 3: .* has no chain"),
+        ("x.999999999,b\n1,2\n", "line 1: Column 'x.999999999' has an index above the limit"),
+        (CLEAN + CLEAN, "line 82: '.*' in column"),
+        (CLEAN + "Mean,,1,2,3,4\n", "line 82: 'Mean' in column 'chain'"),
+        (CLEAN.rstrip()[:-4], "line 81 has no line end .* seems truncated"),
+        (CLEAN.encode("utf-16"), "line 1 is not UTF-8 text"),
+        ("µ,b\n1,2\n".encode("latin-1"), "line 1 is not UTF-8 text"),
+    ],
+    ids=range(18),
+)
+def test_refusals_name_the_file_and_line(read, text, message):
+    with pytest.raises(ValueError, match=rf"t\.csv,? {message}"):
+        read(text)
+
+
+def test_mrbayes():
+    run = load(FILES / "mrbayes.p")
+    assert list(run) == ["LnL", "r(A<->C)", "pi(A)"]
+    assert run.draw.values.tolist() == [1, *range(100, 4000, 100)]
+    np.testing.assert_array_equal(run["r(A<->C)"][0], FRAME["σ"][:40])
+
+
+def test_beast():
+    run = load(FILES / "beast.log")
+    assert run["tree height"].shape == run["clock.rate"].shape == (1, 40)
+    assert run.tree.values[0, 0] == "left of root"
+    with pytest.warns(MCMCWarning, match="tree"):
+        assert list(run.mcmc.summary().index) == ["posterior", "tree height", "clock.rate"]
+
+
+def test_revbayes():
+    run = load(FILES / "revbayes.log")
+    assert dict(run.Posterior.sizes) == {"chain": 2, "draw": 40} and "present__" not in run
+    np.testing.assert_array_equal(run.bl[..., 0].values.T.ravel(), FRAME["σ"])
+
+
+def test_a_log_that_is_still_being_written(tmp_path):
+    (tmp_path / "b.log").write_text(re.sub(r"\tleft of root\n$", "", (FILES / "beast.log").read_text()))
+    with pytest.warns(MCMCWarning, match="no line end"):
+        assert load(tmp_path / "b.log").sizes["draw"] == 39
