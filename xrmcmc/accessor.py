@@ -89,7 +89,10 @@ class Draws(Generic[Data]):
         return Draws(self._alike(steps.thin, every=k, max_draws=max_draws))
 
     def select(self, *names: Hashable | list[Hashable], regex: str | None = None) -> Draws[Data]:
-        """Cover only the variables named, and those in whose name `regex` is found."""
+        """Cover only the variables named, and those in whose name `regex` is found.
+
+        A pattern reaches sampler statistics only if it holds `__`.
+        """
         wanted = [each for name in names for each in (name if isinstance(name, list) else [name])]
         return Draws(containers.select(self._source, wanted, regex))
 

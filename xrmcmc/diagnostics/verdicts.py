@@ -137,7 +137,7 @@ class Verdicts:
         if not self.has(SLOW, RARE, SHORT):
             return max(1, math.ceil(length * np.max(limits.min_ess / self._ess[judged], initial=0)))
         # A low ESS is erratic, as it hangs on a few chain means. The ESS within chains steadies it.
-        steadied = np.cbrt(self._ess * np.fmax(field["ess_within"] * 2 * chains, self._ess) ** 2)
+        steadied = self._ess * np.fmax(field["ess_within"] * 2 * chains / field["ess_bulk"], 1) ** (2 / 3)
         factor = np.max(limits.min_ess / steadied[judged], initial=0)
         # R-hat's excess over 1 falls in proportion to the length.
         high = field["rhat"][judged & (field["rhat"] >= limits.max_rhat)]

@@ -17,7 +17,7 @@ from xrmcmc.run.survey import Survey
 
 
 def matching(choices: Sequence[Hashable], wanted: Sequence[Hashable], regex: str | None) -> list[Hashable]:
-    """The names asked for, then those in which the pattern is found."""
+    """The names asked for, then those in which the pattern is found: sampler statistics only if it holds `__`."""
     if not wanted and regex is None:
         raise ValueError(f"Name the variables to select, or give regex=. Choose from {first_few(choices, shown=12)}.")
     known = set(choices)
@@ -28,6 +28,7 @@ def matching(choices: Sequence[Hashable], wanted: Sequence[Hashable], regex: str
         found = [] if regex is None else [name for name in choices if re.search(regex, str(name))]
     except re.error as error:
         raise ValueError(f"regex={regex!r} is not a regular expression: {error}.") from None
+    found = [name for name in found if not names.is_statistic(name) or name == names.LOG_DENSITY or "__" in str(regex)]
     if regex is not None and not found:
         raise ValueError(f"No variable matches {regex!r}. Choose from {first_few(choices, shown=12)}.")
     return list(dict.fromkeys([*wanted, *found]))

@@ -1,0 +1,91 @@
+"""Every code block of the manual runs, and prints what the manual says that it prints."""
+
+import inspect
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import xrmcmc
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
+INSTALL = re.compile(r"python -m pip install \S+ && ")
+TEST_COMMAND = "python -m pytest -n 2"
+pytestmark = pytest.mark.filterwarnings("ignore::xrmcmc.MCMCWarning")
+
+
+def run_shell(code):
+    """The package is installed already, and the README's test command is this very run."""
+    code = INSTALL.sub("", code).replace(TEST_COMMAND, "true")
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    result = subprocess.run(["bash", "-ec", code], capture_output=True, text=True, env=environment)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def lines(text):
+    return [line.split() for line in text.strip().splitlines()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_blocks(page, tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    namespace = {"__name__": "__main__"}
+    for language, code, expected in BLOCK.findall(page.read_text(encoding="utf-8")):
+        assert language in ("python", "sh", "text"), f"{page.name} has a block that nothing runs"
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        printed = run_shell(code) if language == "sh" else capsys.readouterr().out
+        if expected:
+            assert lines(printed) == lines(expected), printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_ci_runs_the_readmes_test_command():
+    assert TEST_COMMAND in (ROOT / "README.md").read_text() and TEST_COMMAND in (ROOT / ".ci" / "run").read_text()
+
+
+def test_the_api_page_names_every_public_call_and_option():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    calls = {name: getattr(xrmcmc, name) for name in xrmcmc.__all__} | vars(xrmcmc.Draws)
+    for name, call in calls.items():
+        if not name.startswith("_"):
+            (row,) = [line for line in page.splitlines() if re.match(rf"\| `{name}\b[`(]", line)]
+            options = inspect.signature(call).parameters if inspect.isfunction(call) else {}
+            assert [option for option in options if option != "self" and option not in row] == [], name
+
+
+def test_the_variants_example():
+    example = runpy.run_path(str(ROOT / "docs" / "examples" / "model_variants.py"))
+    assert example["report"].ok and example["rhat"].to_dataarray().max() < 1.01
+    assert example["by_loo"].index[-1] == example["by_dic"].index[-1] == "unpooled"
+    # Both posteriors are normal, so p_D is exactly the data's share of each parameter's precision.
+    precision = example["DATA"]["sigma"] ** -2
+    exact = [precision.sum() / (precision.sum() + 20**-2), (precision / (precision + 20**-2)).sum()]
+    assert example["by_dic"].loc[["pooled", "unpooled"], "p_d"].tolist() == pytest.approx(exact, rel=0.1)
+
+
+def test_the_quickstart(capsys):
+    example = runpy.run_path(str(ROOT / "docs" / "examples" / "quickstart.py"))
+    row = example["run"].mcmc.warmup().summary().loc["p"]
+    assert abs(row["mean"] - 56 / 93) < 3 * row["mcse_mean"]
+    assert re.search(r"schools, centred.*Failed.*schools, noncentred.*Passed", capsys.readouterr().out, re.DOTALL)
