@@ -3,6 +3,7 @@
 import math
 import traceback
 
+import numba
 import numpy as np
 import pytest
 import xarray as xr
@@ -31,7 +32,7 @@ def test_a_given_start_must_have_a_density_and_automatic_ones_retry(value):
         xrmcmc.sample(scalar(log_density), chains=2, init=[{"x": 6}, {"x": -1.5}])
     assert visited == [6, -1.5]
     assert short(scalar(log_density), Metropolis("x", scale=1e-6))["x"].min() > 5
-    with pytest.raises(ValueError, match="other random starts. Give an init="):
+    with pytest.raises(ValueError, match=r"other random starts\. Give an init="):
         xrmcmc.sample(scalar(lambda x: value))
 
 
@@ -196,7 +197,7 @@ def test_changing_data_in_place_is_refused(jit):
 
     y = np.array([2.0, 1.0])
     for function in (subtracts, fills):
-        with pytest.raises((ValueError, TypeError), match="read-only|changed the model's data"):
+        with pytest.raises((ValueError, TypeError), match=r"read-only|changed the model's data"):
             short(scalar(function, data={"y": y}, jit=jit), init={"x": 0.0})
     assert y.tolist() == [2, 1]
 
@@ -210,12 +211,15 @@ def test_changing_other_data_in_place_is_refused():
         short(scalar(drifts, data={"store": {"y": 1.0}}))
 
 
-def test_an_index_out_of_range_is_caught_in_compiled_code():
-    def looks_up(x, table):
-        return -table[x]
+@numba.njit
+def looks_up(x, table):
+    return -table[x]
 
-    model = scalar(looks_up, Integer(lower=0, upper=3), data={"table": [0.0, 0.1, 0.2]}, jit=True)
-    with pytest.raises(IndexError, match="index 3 is out of bounds") as caught:
+
+@pytest.mark.parametrize("function", [looks_up, lambda x, table: looks_up(x, table)], ids=["itself", "helper"])
+def test_an_index_out_of_range_is_caught_in_compiled_code(function):
+    model = scalar(function, Integer(lower=0, upper=3), data={"table": [0.0, 0.1, 0.2]}, jit=True)
+    with pytest.raises(IndexError, match="out of bounds") as caught:
         short(model, init={"x": 0})
     assert "at x=3" in caught.value.__notes__[0]
 

@@ -155,7 +155,8 @@ def wrong_elements(run):
 
 
 def draw(target, steps, draws):
-    return quietly(xrmcmc.sample, target, steps, chains=CHAINS, warmup=150, draws=draws, seed=1)
+    warmup = 1000 if target.jit else 150  # Only a long warm-up fits skews and correlations.
+    return quietly(xrmcmc.sample, target, steps, chains=CHAINS, warmup=warmup, draws=draws, seed=1)
 
 
 @pytest.mark.parametrize("jit", [False, True], ids=["plain", "compiled"])

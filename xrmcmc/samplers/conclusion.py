@@ -48,6 +48,8 @@ def conclude(
             sampler.goal = min(most, int(np.clip(1.1 * needed, 1.25 * sampler.goal + 1, 10 * sampler.goal)))
         if failure is not None:
             status = "interrupted" if isinstance(failure, KeyboardInterrupt) else "failed"
+            if status == "interrupted":
+                require_data_unchanged(sampler.model)
             return _cut_short(store.so_far(sampler, status), failure)
         status = "complete" if target_ess is None else "target_ess reached" if failing is None else "max_draws reached"
         run.attrs[STATUS] = status

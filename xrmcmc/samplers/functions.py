@@ -1,5 +1,6 @@
 """A user's function, with its arguments matched by name to parameters and data."""
 
+import copy
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
@@ -68,6 +69,12 @@ class UserFunction:
         own = {name: value.copy() if np.ndim(value) else value for name, value in values.items()}
         known = {**self.constants, **own, RNG: rng}
         return {name: known[name] for name in self.names}
+
+    def as_python(self) -> "UserFunction":
+        """The same without Numba's wrapper, if it was given with one."""
+        twin = copy.copy(self)
+        twin.function = self.python
+        return twin
 
     def __call__(self, values: Mapping[str, Any], rng: np.random.Generator | None = None) -> Any:
         """Call the function as it was given."""

@@ -37,7 +37,7 @@ class Parameter:
         self.lower = np.array(-np.inf if lower is None else lower, dtype=float)
         self.upper = np.array(np.inf if upper is None else upper, dtype=float)
         if not np.all(self.lower < self.upper):
-            raise ValueError(f"lower must be less than upper, but they are {lower} and {upper}.")
+            raise ValueError(f"lower must be less than upper, but they are {self.lower} and {self.upper}.")
         self.dims = None if dims is None else (dims,) if isinstance(dims, str) else tuple(dims)
         self.shape = None
         if shape is not None:

@@ -21,10 +21,9 @@ RADII = [2.0] * 40 + [0.5, 10.0, 0.05, 100.0, 1000.0] * 32
 def _random_free(block: Block, rng: np.random.Generator, radius: float) -> np.ndarray:
     free = rng.uniform(-radius, radius, block.size)
     if (whole := block.kind == WHOLE).any():
-        reach = math.ceil(2 * radius)
         lower, upper = block.lower[whole], block.upper[whole]
         middle = np.where(upper - lower < 1e6, (lower + upper) // 2, np.clip(0, lower, upper))
-        reach = np.where(upper - lower < 1e6, np.inf, reach)
+        reach = np.where(upper - lower < 1e6, np.inf, math.ceil(2 * radius))
         free[whole] = rng.uniform(np.maximum(lower, middle - reach), np.minimum(upper, middle + reach) + 1)
     return free
 

@@ -27,7 +27,7 @@ def attempt(model: Model, function: UserFunction, values: Values, rng: np.random
         failure: BaseException = error
     if model.jit:
         try:  # Compiled code leaves no traceback, but the same call in Python has one.
-            function(values, rng)
+            function.as_python()(values, rng)
         except Exception as error:
             failure = error
     raise located(failure, function.label, values)

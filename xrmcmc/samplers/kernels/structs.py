@@ -4,7 +4,7 @@ import ctypes
 import inspect
 from collections.abc import Callable
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -23,7 +23,9 @@ from xrmcmc.core.compiled import Kernel
 
 # A vector is an ndarray in Python and a bare pointer in a kernel.
 if TYPE_CHECKING:
-    Floats = Ints = Words = Any
+    Floats: TypeAlias = Any
+    Ints: TypeAlias = Any
+    Words: TypeAlias = Any
 else:
     Floats, Ints, Words = (types.CPointer(kind) for kind in (types.float64, types.int64, types.uint64))
 _VECTORS = {Floats: np.float64, Ints: np.int64, Words: np.uint64}
@@ -187,7 +189,8 @@ def compile_entry(dispatcher: Any, *structs: type[Struct]) -> int:
 
 @cache
 def _callable(kernel: Kernel, count: int) -> Callable[..., float]:
-    return ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * count)(address_of(kernel))
+    prototype: Any = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * count)
+    return prototype(address_of(kernel))
 
 
 def invoke(kernel: Kernel, *structs: Struct) -> float:
