@@ -161,6 +161,11 @@ def test_plain_xarray_reads_ours_and_we_read_its(path, tmp_path):
     xr.testing.assert_equal(load(tmp_path / "plain.nc"), run)
 
 
+def test_complex_values_from_plain_xarray(path):
+    (run := simple(2j)).to_netcdf(path, auto_complex=True)
+    xr.testing.assert_identical(load(path), run)
+
+
 @pytest.mark.parametrize("opener", [load, xr.load_dataset])
 def test_stale_encoding_changes_no_label_or_value(path, opener):
     short = xr.Dataset({"x": ("site", [0.5])}, {"site": ["ab"]})

@@ -75,6 +75,12 @@ def test_the_layout_of_2018(groups):
     assert list(from_arviz(tree)) == ["mu", "lp__", "log_lik", "warmup_removed__"]
 
 
+def test_statistics_as_nutpie_names_them(groups):
+    statistics = groups["sample_stats"][["lp", "tree_depth"]].rename(lp="logp", tree_depth="depth")
+    run = from_arviz(xr.DataTree.from_dict({"posterior": groups["posterior"], "sample_stats": statistics}))
+    assert list(run) == ["mu", "lp__", "treedepth__", "warmup_removed__"]
+
+
 def test_clashing_names_and_dimensions_lose_nothing(groups):
     likelihood = groups["log_likelihood"].assign(z=groups["log_likelihood"].y + 1)
     observed = xr.Dataset({"mu": ("group", [1.0, 2.0, 3.0])})

@@ -141,13 +141,15 @@ def test_variables_and_chunks(read, clean, text):
         ("a;b\n1,5;2,5\n3,5;1.234\n", "line 3: '1.234' in column 'b'"),
         ("chain,a\n1,2\n,3\n", "line 3: .* has no chain"),
         ("x.999999999,b\n1,2\n", "line 1: Column 'x.999999999' has an index above the limit"),
+        ("mass,length\nkg,m\n1,2\n", "line 2: 'kg' in column 'mass'"),
+        (FORMS["long"].replace("3,mu", "3,MU", 1), "line 4: 'MU' has 1 rows where other parameters have 80"),
         (CLEAN + CLEAN, "line 82: '.*' in column"),
         (CLEAN + "Mean,,1,2,3,4\n", "line 82: 'Mean' in column 'chain'"),
         (CLEAN.rstrip()[:-4], "line 81 has no line end .* seems truncated"),
         (CLEAN.encode("utf-16"), "line 1 is not UTF-8 text"),
         ("µ,b\n1,2\n".encode("latin-1"), "line 1 is not UTF-8 text"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_refusals_name_the_file_and_line(read, text, message):
     with pytest.raises(ValueError, match=rf"t\.csv,? {message}"):

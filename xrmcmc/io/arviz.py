@@ -33,7 +33,13 @@ _TO_ARVIZ = {
     "treedepth__": "tree_depth",
 }
 _FROM_ARVIZ = {theirs: ours for ours, theirs in _TO_ARVIZ.items()}
-_OLD_NAMES = {"depth": "treedepth__", "mean_tree_accept": "accept_stat__", "tree_size": "n_leapfrog__"}
+# As nutpie and PyMC3 spell them.
+_OTHER_NAMES = {
+    "logp": "lp__",
+    "depth": "treedepth__",
+    "mean_tree_accept": "accept_stat__",
+    "tree_size": "n_leapfrog__",
+}
 _SOURCE = "arviz_source"  # "group/name", on a variable whose flat name does not tell where it came from.
 _MARKS = "xrmcmc_marks"
 
@@ -90,7 +96,7 @@ def _flat_name(group: str, name: Hashable, siblings: Collection[Hashable]) -> Ha
         return name
     if name == "log_likelihood":  # Where ArviZ kept it in 2018.
         return "log_lik"
-    return (_FROM_ARVIZ | _OLD_NAMES).get(str(name), f"{str(name).removesuffix('__')}__")
+    return (_FROM_ARVIZ | _OTHER_NAMES).get(str(name), f"{str(name).removesuffix('__')}__")
 
 
 def flatten_groups(

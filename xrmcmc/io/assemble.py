@@ -65,13 +65,16 @@ def join_chains(runs: Sequence[xr.Dataset], paths: Sequence[Path]) -> xr.Dataset
         if DRAW not in run.dims:
             raise ValueError(f"{path} has no dimension {DRAW!r}, so it is no chain. Load it on its own.")
         require_same_columns(_contents(first), _contents(run), (paths[0], path))
+        differing = ["model"] if str(first.attrs.get("model")) != str(run.attrs.get("model")) else []
         for name, variable in first.variables.items():
-            fixed = not {CHAIN, DRAW} & set(variable.dims)
-            if fixed and name != CHAIN and not variable.equals(run.variables.get(name, variable)):
-                raise ValueError(
-                    f"{paths[0]} and {path} come from different models: {name!r} differs. "
-                    "Load them apart, and join them with xrmcmc.combine."
-                )
+            fixed = name != CHAIN and not {CHAIN, DRAW} & set(variable.dims)
+            if fixed and not variable.equals(run.variables.get(name, variable)):
+                differing.append(str(name))
+        if differing:
+            raise ValueError(
+                f"{paths[0]} and {path} come from different models: they differ in {differing[0]!r}. "
+                "Load them apart, and join them with xrmcmc.combine."
+            )
     runs = [_with_chain_dimension(run) for run in runs]
     if any(PRESENT in run or not run[DRAW].variable.equals(runs[0][DRAW].variable) for run in runs):
         runs = [_with_presence(run) for run in runs]
@@ -83,11 +86,11 @@ def join_chains(runs: Sequence[xr.Dataset], paths: Sequence[Path]) -> xr.Dataset
 
 def _contents(run: xr.Dataset) -> list[str]:
     """Each variable with its element dimensions. Marks count, as they change what a chain means."""
-    return [
-        f"{name}{ ({dim: size for dim, size in run[name].sizes.items() if dim not in (CHAIN, DRAW)} or '') }"
+    sizes = {
+        name: {dim: size for dim, size in run.variables[name].sizes.items() if dim not in (CHAIN, DRAW)}
         for name in run.data_vars
-        if name != PRESENT
-    ]
+    }
+    return [f"{name}{own or ''}" for name, own in sizes.items() if name != PRESENT]
 
 
 def _with_chain_dimension(run: xr.Dataset) -> xr.Dataset:

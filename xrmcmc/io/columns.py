@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.io.assemble import Variables, cut_variables, presence
-from xrmcmc.io.grid import Grid, Keys, factorize, lay_out
+from xrmcmc.io.grid import Grid, Keys, RowError, factorize, lay_out
 from xrmcmc.io.limits import require_memory
 from xrmcmc.io.names import Group, Style, column_order, group_columns, select_groups
 from xrmcmc.problems import first_few, warn
@@ -117,6 +117,7 @@ def long_run(
         within = pd.DataFrame({**keys.labels, PARAMETER: codes})
         keys.labels[DRAW] = within.groupby(list(within), dropna=False).cumcount().to_numpy()
     grid = lay_out(keys, None, (codes, names))
+    _require_every_draw(grid, codes, names)
     groups = select_groups(group_columns(tuple(map(str, names)), columns.style), variables)
     order = column_order(groups)
     require_memory(math.prod(grid.shape) * len(order) * 8, "The table", "Load some of it with variables=.")
@@ -139,6 +140,22 @@ def long_run(
     if varying:
         warn(f"Left out {first_few(varying)}: in a long table, other columns need one value per draw.")
     return _finish(placed, grid)
+
+
+def _require_every_draw(grid: Grid, codes: np.ndarray, names: np.ndarray) -> None:
+    """A parameter that its run has at only some draws is misspelt in places, or the table is cut."""
+    runs = grid.shape[0] if VARIANT in grid.dims else 1
+    require_memory(runs * len(names) * 8, "The table", "Check its variant and parameter columns.")
+    pairs = codes + grid.cells // math.prod(grid.shape[1:]) * len(names) if runs > 1 else codes
+    counts = np.bincount(pairs, minlength=runs * len(names))
+    full = np.repeat(counts.reshape(runs, -1).max(axis=1), len(names))
+    if (partial := np.flatnonzero((counts > 0) & (counts < full))).size:
+        worst = partial[counts[partial].argmin()]
+        raise RowError(
+            f"{str(names[worst % len(names)])!r} has {counts[worst]:,} rows where other parameters have "
+            f"{full[worst]:,}. Check its spelling, and give missing values as NaN.",
+            int((pairs == worst).argmax()),
+        )
 
 
 def _same(first: np.ndarray, second: np.ndarray) -> bool:

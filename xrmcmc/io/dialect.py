@@ -103,12 +103,17 @@ def _is_row(cells: list[str], usual: int) -> bool:
 def _header(lines: list[Line], separator: str) -> Line:
     """Of the lines above the rows, the fullest, preferring one that names a chain or draw column."""
 
-    def merit(line: Line) -> tuple[bool, int, int]:
+    def merit(line: Line) -> tuple[bool, int]:
         cells = [cell for cell in split_cells(line.text, separator) if cell]
         keyed = any(cell.lower() in _KEY_WORDS for cell in cells) and not _numbers(cells) == len(cells) - 1 > 0
-        return keyed and len(cells) > 1, len(cells), -line.start if _numbers(cells) else line.start
+        return keyed and len(cells) > 1, len(cells)
 
-    return lines[0] if len(lines) == 1 else max(lines, key=merit)
+    merits = [merit(line) for line in lines]
+    best = max(reversed(range(len(lines))), key=merits.__getitem__)
+    # Of two neighbours that would do equally well, the lower may be units. It is then refused as a row.
+    while best and merits[best - 1] == merits[best] > (False, 1) and lines[best - 1].stop == lines[best].start:
+        best -= 1
+    return lines[best]
 
 
 def _has_row_names(rows: list[Line]) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.indexes import PandasMultiIndex
 
 from xrmcmc.io.assemble import join_parts
 from xrmcmc.io.tagged import dumps, loads
@@ -187,7 +188,7 @@ def decode(stored: xr.Dataset) -> xr.Dataset:
             index = pd.MultiIndex.from_arrays([data[level].values for level in levels], names=levels)
             attrs = {level: data[level].attrs for level in levels} | {dim: note["multiindex_attrs"][dim]}
             dtypes = {level: data[level].dtype for level in levels}
-            stacked = xr.indexes.PandasMultiIndex(index, dim, dtypes)
+            stacked = PandasMultiIndex(index, dim, dtypes)
             coordinates = xr.Coordinates(stacked.create_variables(), dict.fromkeys([dim, *levels], stacked))
             data = data.drop_vars(levels).assign_coords(coordinates)
             for name, own in attrs.items():

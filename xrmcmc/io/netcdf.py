@@ -126,6 +126,8 @@ class _File:
                 variable.data = variable.chunk(block, name=f"load-{uuid.uuid4().hex}").data
             elif name not in stored.xindexes:
                 _load(variable, advance)
+            if variable.dtype.names == ("r", "i"):  # How other writers store complex numbers.
+                variable.data = variable.data["r"] + 1j * variable.data["i"]
             variable.encoding = {}
         stored.set_close(None)
         stored.encoding = {}

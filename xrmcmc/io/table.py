@@ -131,8 +131,8 @@ def _roles(names: list[str], dialect: Dialect, fields: dict[str, int], log: bool
 
 def _statistic_names(names: list[str]) -> dict[str, str]:
     """Our names for the columns that SAS and Turing add to the parameters."""
-    lowered = {name.lower(): name for name in names}
-    if "logpost" in lowered and "lp__" not in lowered:
+    lowered = {name.lower().replace(" ", ""): name for name in names}
+    if ("logpost" in lowered or {"logprior", "loglike"} <= set(lowered)) and "lp__" not in lowered:
         return {lowered[theirs]: ours for theirs, ours in _SAS.items() if theirs in lowered}
     if {"iteration", "chain"} <= set(names) and "lp__" not in lowered:
         density = {} if "lp" in names else {"logjoint": "lp__"}

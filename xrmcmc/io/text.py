@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import threading
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,8 +87,8 @@ def place(path: Path, offset: int) -> str:
 
 
 def unquote(cell: str) -> str:
-    """A cell without the spaces and quotes around it."""
-    cell = cell.strip()
+    """A cell without the spaces and quotes around it, with accents in one spelling."""
+    cell = unicodedata.normalize("NFC", cell.strip())
     return cell[1:-1].replace('""', '"').strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
