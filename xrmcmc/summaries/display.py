@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 _IN_UNITS = re.compile(r"mean|estimate|q[\d.e+-]+|hdi_lower|hdi_upper")
+_CRITERIA = re.compile(r"(elpd|dic|se)(_diff)?|p|p_d|d_bar|d_at_mean|weight")  # Their differences matter, at any size.
 _FIXED_RANGE = (-7, 15)  # Powers of ten between which plain notation reads best.
 
 
@@ -29,6 +30,7 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
             columns[name] = list(map(_to_precision, values, values))
         else:
             style = ".0f" if str(name).startswith("ess") else ".3f" if name == "rhat" else ".4g"
+            style = ".2f" if _CRITERIA.fullmatch(str(name)) else style
             columns[name] = [format(value, style) if value == value else "NaN" for value in values]
     return pd.DataFrame(columns, table.index, dtype=object)
 

@@ -1,0 +1,112 @@
+"""Reducing many draws to the few points that a picture can show."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+COLUMNS = 600  # About one for each pixel of a trace.
+_BINS = 400
+_PILOT = 4096
+_MOST_STEPS = 60
+_SHORTEST_QUARTER, _SHORTEST_HALF = 0.637, 1.349  # The narrowest intervals with that much of a standard normal.
+
+
+def extremes(values: np.ndarray, columns: int = COLUMNS) -> np.ndarray:
+    """Positions that keep the ends and each column's least and greatest value, so that no spike is lost.
+
+    >>> extremes(np.array([[0.0, 1, 9, 2, 3, 2, -9, 1, 0, 1]]), 2).tolist()
+    [[0, 0, 2, 5, 6, 9]]
+    """
+    rows, length = values.shape
+    if length <= 2 * columns:
+        return np.broadcast_to(np.arange(length), values.shape)
+    width = -(-length // columns)
+    if spare := -length % width:
+        values = np.pad(values, ((0, 0), (0, spare)), "edge")
+    low = high = values.reshape(rows, -1, width)
+    if (missing := np.isnan(low)).any():
+        low, high = np.where(missing, np.inf, low), np.where(missing, -np.inf, high)
+    pairs = np.sort(np.stack([low.argmin(axis=2), high.argmax(axis=2)], axis=2), axis=2)
+    inner = (pairs + width * np.arange(pairs.shape[1])[:, None]).reshape(rows, -1)
+    return np.pad(inner, ((0, 0), (1, 1)), constant_values=(0, length - 1))
+
+
+def densities(samples: Sequence[np.ndarray]) -> tuple[list[np.ndarray], float]:
+    """A curve, shaped (point, 2), for each sample of finite draws, and a height that shows them all well.
+
+    Whole numbers get steps, a sample that never moves gets a spike, and an empty one gets no points.
+    """
+    ends = [(sample.min(), sample.max()) if len(sample) else (np.nan, np.nan) for sample in samples]
+    least, greatest = np.fmin.reduce(np.ravel(ends)), np.fmax.reduce(np.ravel(ends))
+    stepped = 0 < greatest - least <= _MOST_STEPS and all(map(is_whole, samples))
+    curves = [
+        _steps(sample, low) if stepped and len(sample) else _smooth(sample, low, high) if low < high else None
+        for sample, (low, high) in zip(samples, ends)
+    ]
+    peaks = [curve[:, 1].max() for curve in curves if curve is not None]
+    # One chain that barely moves must not flatten the others.
+    top = float(max(peaks) if stepped else min(max(peaks), 4 * np.median(peaks))) if peaks else 1.0
+    spikes = [np.array([[low, 0], [low, top]]) if low == low else np.empty((0, 2)) for low, _ in ends]
+    return [spike if curve is None else curve for curve, spike in zip(curves, spikes)], top
+
+
+def is_whole(sample: np.ndarray) -> bool:
+    return all(bool((part == np.rint(part)).all()) for part in (sample[:16], sample))
+
+
+def _steps(sample: np.ndarray, low: float) -> np.ndarray:
+    shares = np.bincount((sample - low).astype(np.intp)) / len(sample)
+    edges = low - 0.5 + np.arange(len(shares) + 1)
+    return np.column_stack([np.repeat(edges, 2), np.concatenate([[0], np.repeat(shares, 2), [0]])])
+
+
+def _smooth(sample: np.ndarray, least: float, greatest: float) -> np.ndarray:
+    """A binned Gaussian kernel estimate, reflected at the ends so that it respects a bound."""
+    pilot = np.sort(sample[:: -(-len(sample) // _PILOT)])
+    inner_low, inner_high = pilot[len(pilot) // 200], pilot[-1 - len(pilot) // 200]
+    reach = (inner_high - inner_low) / 2 or np.inf
+    low, high = max(least, inner_low - reach), min(greatest, inner_high + reach)
+    # The far ends of heavy tails would take all the bins.
+    inside = sample[(sample >= low) & (sample <= high)] if low > least or high < greatest else sample
+    step = max((high - low) / _BINS, 1 / 1e300)
+    places = inside - low
+    places *= (1 - 1e-9) / step
+    counts = np.bincount(places.astype(np.intp), minlength=_BINS)
+
+    bandwidth = (
+        max(1.15 * _scale(pilot) * len(sample) ** -0.2, 0.6 * (is_whole(pilot) and high - low > _MOST_STEPS)) / step
+    )
+    bandwidth = min(max(bandwidth, 1.0), _BINS / 5)
+    radius = int(4 * bandwidth)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / bandwidth) ** 2)
+    mirrored = np.concatenate([counts[radius - 1 :: -1], counts, counts[: -radius - 1 : -1]])
+    heights = np.convolve(mirrored, weights / weights.sum(), "valid") / len(sample) / step
+    return np.column_stack([low + step * (np.arange(_BINS) + 0.5), heights])
+
+
+def _scale(ordered: np.ndarray) -> float:
+    """A normal's sd from its narrowest quarter, which unlike the sd does not grow with the gap between modes."""
+    distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+    if len(distinct) > _MOST_STEPS:  # A stall must not make the rest of the curve ragged.
+        ordered = distinct
+    parts, width = (4, _SHORTEST_QUARTER) if len(ordered) > 200 else (2, _SHORTEST_HALF)
+    span = max(1, len(ordered) // parts)
+    return (ordered[span:] - ordered[:-span]).min() / width
+
+
+def rank_shares(samples: Sequence[np.ndarray], bins: int) -> np.ndarray:
+    """How full each sample makes each bin of the pooled ranks, 1 being even. Ties spread over the ranks that they span.
+
+    >>> rank_shares([np.array([1.0, 2]), np.array([3.0, 4])], 2).tolist()
+    [[2.0, 0.0], [0.0, 2.0]]
+    """
+    pooled = np.sort(np.concatenate(samples))
+    ranks = np.linspace(0, len(pooled), bins + 1)
+    cuts = pooled[np.minimum(ranks.astype(np.intp), len(pooled) - 1)]
+    below, through = np.searchsorted(pooled, cuts, "left"), np.searchsorted(pooled, cuts, "right")
+    part = (ranks - below) / (through - below)
+    shares = np.zeros((len(samples), bins))
+    for row, sample in zip(shares, map(np.sort, samples)):
+        counts = (1 - part) * np.searchsorted(sample, cuts, "left") + part * np.searchsorted(sample, cuts, "right")
+        row[:] = np.diff(counts) * bins / max(len(sample), 1)
+    return shares

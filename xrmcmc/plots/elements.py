@@ -1,0 +1,209 @@
+"""The draws of single elements as plain arrays, whatever held them."""
+
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.containers import Runs
+from xrmcmc.problems import MCMCWarning
+from xrmcmc.run import conventions as names
+from xrmcmc.run.conventions import CHAIN, DRAW, HALF
+from xrmcmc.run.crossing import survey_of
+from xrmcmc.run.description import count
+from xrmcmc.run.labels import chain_names, element_labels
+from xrmcmc.run.prepare import as_numbers, covered_names, element_dims, is_numeric, with_draws
+from xrmcmc.run.results import run_levels, undefined_labels
+from xrmcmc.run.runs import each_run
+
+LARGEST = 1e300  # Matplotlib overflows on a range much wider.
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """Where the draws of a run's elements sit."""
+
+    names: list[str]
+    draws: np.ndarray
+    lengths: np.ndarray
+    warmup: int
+    divergent: np.ndarray  # Shaped (chain, draw).
+    is_split: bool
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        return np.arange(len(self.draws)) < self.lengths[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Element:
+    """One element of one run. `values` is shaped (chain, draw), with warm-up and padding."""
+
+    label: str
+    variant: str
+    values: np.ndarray
+    chains: Chains
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} in {self.variant}" if self.variant else self.label
+
+    @cached_property
+    def drawable(self) -> np.ndarray:
+        """The values, with NaN for any that no axis can show."""
+        if self.values.min() >= -LARGEST and self.values.max() <= LARGEST:
+            return self.values
+        return np.where(abs(self.values) <= LARGEST, self.values, np.nan)
+
+    @cached_property
+    def kept(self) -> list[np.ndarray]:
+        """Each chain's finite draws after warm-up."""
+        rows = self.drawable[:, self.chains.warmup :]
+        return list(rows) if self.drawable is self.values else [row[row == row] for row in rows]
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest of `kept`; NaN if there are none."""
+        rows = self.drawable[:, self.chains.warmup :]
+        return float(np.fmin.reduce(rows, None, initial=np.nan)), float(np.fmax.reduce(rows, None, initial=np.nan))
+
+    @property
+    def remark(self) -> str:
+        """What is odd about the kept draws, if anything."""
+        expected = int(np.maximum(self.chains.lengths - self.chains.warmup, 0).sum())
+        if lost := expected - sum(map(len, self.kept)):
+            return "no finite draws" if lost == expected else count(lost, "non-finite draw")
+        return f"constant at {self.bounds[0]:.4g}" if self.bounds[0] == self.bounds[1] else ""
+
+
+class Source:
+    """One run as it was alone. Nothing is read until it is asked for."""
+
+    def __init__(self, name: str, run: xr.Dataset, layout: Any, undefined: list[str] | None) -> None:
+        self.name, self.run = name, run
+        self._layout, self._undefined = layout, undefined
+        self.variables = {
+            key: v for key, v in with_draws(run).items() if key not in names.MARKS and _may_hold_numbers(v)
+        }
+        self._labels: dict[Hashable, list[str]] = {}
+
+    @property
+    def covered(self) -> list[Hashable]:
+        return [name for name in covered_names(self.run) if name in self.variables] if self.variables else []
+
+    def numbers(self, name: Hashable) -> xr.Variable:
+        """The variable as real numbers, shaped (chain, draw, ...)."""
+        variable = as_numbers(self.run, [name])[0][name]
+        chain = HALF if HALF in variable.dims else CHAIN
+        if chain not in variable.dims:
+            variable = variable.set_dims((CHAIN, *variable.dims))
+        return variable if variable.dims[:2] == (chain, DRAW) else variable.transpose(chain, DRAW, ...)
+
+    def labels(self, name: Hashable) -> list[str]:
+        if name not in self._labels:
+            self._labels[name] = element_labels(self.run, name, element_dims(self.numbers(name)))
+        return self._labels[name]
+
+    def find(self, name: Any) -> dict[str, tuple[Hashable, int]]:
+        """The variable and the flat position of the elements that a name stands for."""
+        if name in self.variables:
+            return {label: (name, position) for position, label in enumerate(self.labels(name))}
+        for variable in self.variables:
+            if str(name).startswith(f"{variable}[") and name in self.labels(variable):
+                return {name: (variable, self.labels(variable).index(name))}
+        return {}
+
+    def read(self, places: dict[str, tuple[Hashable, int]]) -> Iterator[Element]:
+        wanted: dict[Hashable, dict[str, int]] = {}
+        for label, (name, position) in places.items():
+            wanted.setdefault(name, {})[label] = position
+        for name, positions in wanted.items():
+            variable = self.numbers(name)
+            chains = self.chains if CHAIN in self.variables[name].dims else self._own_chains(variable.shape[0])
+            indexes = zip(*np.unravel_index(list(positions.values()), variable.shape[2:] or (1,)))
+            data = variable.data if variable.ndim > 2 else variable.data[..., None]
+            # One stack makes one computation of what is dask-backed.
+            rows = np.asarray(np.stack([data[:, :, *map(int, index)] for index in indexes]), dtype=float)
+            for label, values in zip(positions, rows):
+                if not self._lacks(label, values):
+                    yield Element(label, self.name, values, chains)
+
+    def _lacks(self, label: str, values: np.ndarray) -> bool:
+        if self._undefined is None or label in self._undefined:
+            return False
+        return bool(np.isnan(values[0, 0]) and np.isnan(values).all())
+
+    @cached_property
+    def chains(self) -> Chains:
+        labels, is_split = self.run.variables[DRAW].values, names.PARENT_CHAIN in self.run.coords
+        draws = labels if labels.dtype.kind in "iuf" else np.arange(len(labels))
+        titles = chain_names(self.run)
+        if is_split:
+            titles = [title + "ab"[position % 2] for position, title in enumerate(titles)]
+        divergent = np.zeros((len(titles), len(draws)), np.bool_)
+        if names.DIVERGENT in self.variables:
+            flags = self.numbers(names.DIVERGENT).values > 0
+            divergent |= flags.reshape(*flags.shape[:2], -1).any(axis=2)
+        return Chains(titles, draws, self._layout.lengths, self._layout.warmup, divergent, is_split)
+
+    def _own_chains(self, number: int) -> Chains:
+        """For a variable without a chain dimension."""
+        draws = self.chains.draws
+        nowhere = np.zeros((number, len(draws)), np.bool_)
+        lengths = np.full(number, len(draws))
+        return Chains(self.chains.names[:number], draws, lengths, self.chains.warmup, nowhere, self.chains.is_split)
+
+
+def _may_hold_numbers(variable: xr.Variable) -> bool:
+    if variable.dtype == object and variable.size and isinstance(variable.data, np.ndarray):
+        return isinstance(variable.data.flat[0], bool | np.bool_)
+    return is_numeric(variable)
+
+
+def sources_of(runs: Runs) -> list[Source]:
+    """Each run, named as its rows are in tables."""
+    sources = []
+    for key, whole in runs.items() if isinstance(runs, dict) else [(None, runs)]:
+        survey = survey_of(whole)
+        if not survey.is_settled:
+            survey.settle([])
+        levels = list(zip(*run_levels(survey).values())) or [()]
+        for index, labels, (_, run), undefined in zip(
+            np.ndindex(survey.shape), levels, each_run(survey), undefined_labels(survey)
+        ):
+            name = ", ".join(map(str, labels if key is None else (key, *labels)))
+            if survey.layout(index).size:
+                sources.append(Source(name, run, survey.layout(index), undefined if survey.has_variants else None))
+    return sources
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """A picture says in the panel what a statistic would say in a warning."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", MCMCWarning)
+        yield
+
+
+def measure(
+    elements: Sequence[Element], statistic: Callable[[xr.Dataset], xr.Dataset], *, whole_chains: bool = False
+) -> dict[Element, tuple[np.ndarray, np.ndarray]]:
+    """For each element, the labels of a statistic's last dimension and its values. A run's elements share one call."""
+    results = {}
+    for chains in dict.fromkeys(element.chains for element in elements):
+        own = [element for element in elements if element.chains is chains]
+        values = np.stack([element.values[:, chains.warmup :] for element in own])
+        present = np.where(chains.present[:, chains.warmup :], np.float32(1), np.float32("nan"))
+        if whole_chains and chains.is_split and len(present) % 2 == 0:
+            values, present = values.reshape(len(own), len(present) // 2, -1), present.reshape(len(present) // 2, -1)
+        run = xr.Dataset({"x": (("element", CHAIN, DRAW), values), names.PRESENT: ((CHAIN, DRAW), present)})
+        with quietly():
+            result = statistic(run)["x"]
+        along = result[result.dims[-1]].values
+        results.update({element: (along, row) for element, row in zip(own, result.values)})
+    return results

@@ -1,0 +1,146 @@
+"""Replicated data beside the observed."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from xrmcmc.containers import flatten
+from xrmcmc.plots import curves
+from xrmcmc.plots.catalogue import Catalogue, Selection
+from xrmcmc.plots.elements import LARGEST, Source
+from xrmcmc.plots.fit import run_grid
+from xrmcmc.plots.posterior import forest, frame_densities
+from xrmcmc.plots.sheet import Sheet
+from xrmcmc.plots.style import PALETTE, add_lines, ink, line_key, name_panel
+from xrmcmc.problems import require_choice, require_count
+from xrmcmc.run.conventions import DRAW
+from xrmcmc.run.description import count
+from xrmcmc.run.prepare import element_dims
+
+_REPLICATES = 40
+
+
+def predictive(
+    catalogue: Catalogue, sheet: Sheet, replicated: Any, observed: Any, kind: str | None, most: int
+) -> Figure:
+    require_choice("kind of predictive plot", kind, (None, "density", "intervals"))
+    most = require_count("max_elements", most)
+    drawn, name = _replicates(catalogue, replicated)
+    sources = [source for source in drawn.sources if name in source.variables]
+    data = {source: _observed(observed, catalogue, source, name) for source in sources}
+    sizes = [math.prod(source.numbers(name).shape[2:]) for source in sources]
+    paired = all(values is None or len(values) == size for values, size in zip(data.values(), sizes))
+    if kind == "intervals" and not paired:
+        raise ValueError(f"Intervals need an observed value for each element of {name!r}. Use kind='density'.")
+    if kind == "intervals" or (kind is None and paired and 1 < max(sizes) <= most):
+        return _intervals(drawn, sheet, name, data, most)
+    return _densities(sheet, name, data)
+
+
+def _replicates(catalogue: Catalogue, replicated: Any) -> tuple[Catalogue, Any]:
+    if not isinstance(replicated, str | xr.DataArray | xr.Dataset | xr.DataTree):
+        raise ValueError(
+            f"Give the name of the replicated variable, or what predict() returns, not {type(replicated).__name__}."
+        )
+    drawn = catalogue if isinstance(replicated, str) else Catalogue(flatten(replicated))
+    known = list(dict.fromkeys(name for source in drawn.sources for name in source.variables))
+    if not isinstance(replicated, str) and len(known) != 1:
+        raise ValueError(f"The replicated data must be one numeric variable, not {len(known)}. Pick one.")
+    name = replicated if isinstance(replicated, str) else known[0]
+    require_choice("variable", name, known)
+    return drawn, name
+
+
+def _observed(observed: Any, catalogue: Catalogue, source: Source, name: Any) -> np.ndarray | None:
+    """The observations in the order of the replicated elements; NaN where one is missing."""
+    if observed is None:
+        return None
+    if isinstance(observed, str):
+        run = next((own for own in catalogue.sources if own.name == source.name), catalogue.sources[0]).run
+        require_choice("observed variable", observed, [key for key in run.variables if DRAW not in run[key].dims])
+        observed = run[observed]
+    variable = source.numbers(name)
+    dims, shape = element_dims(variable), variable.shape[2:]
+    if isinstance(observed, pd.Series) and len(dims) == 1 and set(observed.index) == set(source.run.get_index(dims[0])):
+        observed = xr.DataArray(observed.to_numpy(), {dims[0]: observed.index.to_numpy()}, dims)
+    if isinstance(observed, xr.DataArray) and set(observed.dims) == set(dims):
+        for dim in set(dims) & set(observed.indexes) & set(source.run.indexes):
+            labels = source.run.indexes[dim]
+            if not labels.equals(observed.indexes[dim]):
+                if not labels.isin(observed.indexes[dim]).all():
+                    raise ValueError(f"The observed and the replicated data differ in their labels along {dim!r}.")
+                observed = observed.sel({dim: labels})
+        observed = observed.transpose(*dims)
+    values = np.asarray(observed, dtype=float)
+    if math.prod(shape) > 1 and values.shape not in (shape, (math.prod(shape),)):
+        raise ValueError(f"The observed data are shaped {values.shape}, but each replicate of {name!r} is {shape}.")
+    return np.where(abs(values) <= LARGEST, values, np.nan).ravel()
+
+
+def _intervals(drawn: Catalogue, sheet: Sheet, name: Any, data: dict[Source, Any], most: int) -> Figure:
+    selection = drawn.read(drawn.find([name], lambda source: []))
+    values = {
+        (source.name, label): value
+        for source, own in data.items()
+        if own is not None
+        for label, value in zip(source.labels(name), own)
+    }
+    observed = {e: values[e.variant, e.label] for e in selection.elements} if values else {}
+    groups = selection.by_label()
+    if len(groups) > most:
+        tails = {label: min(_tail(e.kept, observed.get(e, np.nan)) for e in each) for label, each in groups.items()}
+        shown = sorted(groups, key=tails.__getitem__)[:most]
+        which = count(most, "most surprising observation") if observed else f"first {most:,}"
+        caption = f"The {which} of {len(groups):,}; {len(groups) - most:,} left out."
+        selection = Selection([e for label in shown for e in groups[label]], selection.variants, caption)
+    return forest(selection, sheet, observed=observed)
+
+
+def _tail(chains: list[np.ndarray], value: float) -> float:
+    """The share of the replicates that are as far out as the value; negative, and falling, beyond them all."""
+    draws = np.concatenate(chains)
+    if not len(draws) or value != value:
+        return 1.0
+    share = min((draws <= value).mean(), (draws >= value).mean())
+    return share or -abs(value - np.median(draws)) / (np.ptp(draws) or 1)
+
+
+def _densities(sheet: Sheet, name: Any, data: dict[Source, Any]) -> Figure:
+    has_observed = any(values is not None for values in data.values())
+    key = line_key(["replicated", "observed"][: 1 + has_observed], [PALETTE[4], ink()])
+    figure, panels = sheet.panels(run_grid(len(data), 0.3), range(len(data)), key)
+    for (source, values), axes in zip(data.items(), panels):
+        replicates = _some_replicates(source, name)
+        seen = np.ones(replicates.shape[1], np.bool_) if values is None else values == values
+        is_scalar = replicates.shape[1] == 1
+        samples = [row[abs(row) <= LARGEST] for row in (replicates.T if is_scalar else replicates[:, seen])]
+        number = len(samples)
+        samples += [] if values is None else [values[seen]]
+        lines, top = curves.densities(samples)
+        add_lines(
+            axes,
+            lines[:number],
+            PALETTE[4],
+            1.5 if is_scalar else 0.7,
+            alpha=1 if is_scalar else 0.45,
+            gid="replicated",
+        )
+        add_lines(axes, lines[number:], ink(), 1.6, gid="observed")
+        frame_densities(axes, samples, lines, top)
+        name_panel(axes, f"{name} in {source.name}" if source.name else str(name))
+    return figure
+
+
+def _some_replicates(source: Source, name: Any) -> np.ndarray:
+    """Kept draws shaped (replicate, element): all of a scalar, or else a few spread evenly."""
+    variable, chains = source.numbers(name), source.chains
+    chain, draw = np.nonzero(chains.present[: variable.shape[0], chains.warmup :])
+    if math.prod(variable.shape[2:]) == 1:
+        return np.asarray(variable.values, dtype=float)[chain, chains.warmup + draw].reshape(-1, 1)
+    chosen = np.unique(np.linspace(0, len(chain) - 1, _REPLICATES).astype(np.intp))
+    rows = np.stack([variable.data[int(chain[each]), chains.warmup + int(draw[each])] for each in chosen])
+    return np.asarray(rows, dtype=float).reshape(len(chosen), -1)

@@ -1,0 +1,168 @@
+"""A figure of panels, laid out by arithmetic. Matplotlib's layout engines would double the time to draw it."""
+
+import math
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from xrmcmc.plots.style import GREY, PLAIN, SMALL, fitted, width_of
+
+_LINE = 0.19  # Inches for a line of the key or the caption.
+_LEAST_WIDTH = 5.0
+_MOST_PANELS = 400
+_MOST_HEIGHT = 320
+_HANDLE = 0.42
+
+
+class ShownOnce(Figure):
+    """A notebook shows a cell's value and then every open figure, so being the value closes this one."""
+
+    def _repr_mimebundle_(self, **options: Any) -> None:
+        if "inline" in matplotlib.get_backend():
+            from matplotlib import pyplot
+
+            pyplot.close(self)
+
+
+def pyplot_figure(**options: Any) -> Figure:
+    from matplotlib import pyplot
+
+    return pyplot.figure(FigureClass=ShownOnce, **options)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Sizes in inches. Each pair is across, then down."""
+
+    rows: int
+    columns: int
+    panel: tuple[float, float]
+    gap: tuple[float, float] = (0.3, 0.55)
+    left: float = 0.7
+    right: float = 0.3
+    ratios: tuple[float, ...] | None = None
+
+    @staticmethod
+    def wrapping(panels: int, **sizes: Any) -> "Grid":
+        """Up to four across, and larger where there are few."""
+        columns = panels if panels <= 3 else 2 if panels == 4 else 3 if panels in (5, 6, 9) else 4
+        panel = (4.4, 2.2) if panels == 1 else (2.8, 1.6) if columns == 2 else (2.1, 1.2)
+        return Grid(math.ceil(panels / columns), columns, panel, **sizes)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Where a picture goes: on the user's axes, or on a new figure."""
+
+    axes: Any = None
+    new_figure: Callable[..., Figure] = field(default=pyplot_figure)
+
+    def given(self) -> list[Axes]:
+        given = list(np.ravel(np.asarray(self.axes, dtype=object)))
+        if not all(isinstance(axes, Axes) for axes in given):
+            raise ValueError(f"ax must be Matplotlib axes or an array of them, not {type(self.axes).__name__}.")
+        return given
+
+    def panels(
+        self, grid: Grid, cells: Sequence[int], key: dict[str, Any] | None = None, caption: str = ""
+    ) -> tuple[Figure, list[Axes]]:
+        """Axes for these cells of the grid, with the key above them and the caption below."""
+        key = key or {}
+        if self.axes is not None:
+            return self._on_given(grid, cells, key, caption)
+        width = grid.left + grid.columns * (grid.panel[0] + grid.gap[0]) - grid.gap[0] + grid.right
+        stretch, width = max(0.0, _LEAST_WIDTH - width) / grid.columns, max(width, _LEAST_WIDTH)
+        labels = [fitted(label, 2.2) for label in key]
+        across = _key_columns(labels, width - 0.3)
+        lines = textwrap.wrap(caption, int(width * 15))
+        top, bottom = 0.3 + _LINE * math.ceil(len(key) / across) + 0.06 * bool(key), 0.5 + _LINE * len(lines)
+        height = top + grid.rows * (grid.panel[1] + grid.gap[1]) - grid.gap[1] + bottom
+        if len(cells) > _MOST_PANELS or height > _MOST_HEIGHT:
+            raise ValueError(
+                f"One figure holds at most {_MOST_PANELS} panels and {_MOST_HEIGHT} inches, not {len(cells):,} and "
+                f"{height:,.0f}. Lower max_elements, or name fewer elements."
+            )
+        figure = self.new_figure(figsize=(width, height), layout="none")
+        places = figure.add_gridspec(
+            grid.rows,
+            grid.columns,
+            left=grid.left / width,
+            right=1 - grid.right / width,
+            bottom=bottom / height,
+            top=1 - top / height,
+            wspace=grid.gap[0] / (grid.panel[0] + stretch),
+            hspace=grid.gap[1] / grid.panel[1],
+            width_ratios=grid.ratios,
+        )
+        panels = [_restyled(figure.add_subplot(places[cell])) for cell in cells]
+        if key:
+            _add_key(figure, key, labels, loc="upper right", ncols=across, frameon=False)
+        if lines:
+            figure.text(0.15 / width, 0.08 / height, "\n".join(lines), va="bottom", **_CAPTION)
+        return figure, panels
+
+    def _on_given(self, grid: Grid, cells: Sequence[int], key: dict[str, Any], caption: str) -> tuple[Figure, list]:
+        given = self.given()
+        if len(given) < len(cells):
+            raise ValueError(
+                f"This picture has {len(cells)} panels, but ax holds {len(given)}. "
+                "Pass more axes, name fewer elements, or lower max_elements."
+            )
+        panels = [given[cell] for cell in cells] if len(given) == grid.rows * grid.columns else given[: len(cells)]
+        if key:
+            _add_key(panels[0], key, [fitted(label, 2.2) for label in key], loc="upper right")
+        if caption:
+            text = caption.partition(". ")[0]
+            panels[-1].annotate(
+                text, (1, 0), (0, -34), "axes fraction", "offset points", ha="right", va="top", **_CAPTION
+            )
+        figure: Any = panels[0].figure
+        return figure.figure, panels  # The axes may be on a subfigure.
+
+    def outer(self, grid: Grid, panels: int) -> list[tuple[bool, bool]]:
+        """Whether each panel is lowest in its column, and first in its row. Only those label a scale that all share."""
+        if self.axes is not None:
+            return [(True, True)] * panels
+        return [(cell + grid.columns >= panels, cell % grid.columns == 0) for cell in range(panels)]
+
+
+_CAPTION: dict[str, Any] = {"fontsize": SMALL, "color": GREY, "gid": "caption", **PLAIN}
+
+
+def _key_columns(labels: list[str], room: float) -> int:
+    widths = [width_of(label) + _HANDLE for label in labels]
+    return max(1, len(labels) if sum(widths) <= room else int(room / max(widths)))
+
+
+def _add_key(parent: Any, key: dict[str, Any], labels: list[str], **options: Any) -> None:
+    # The names go in afterwards, since a legend skips any that begin with an underscore.
+    spacing = {"handlelength": 1.2, "handletextpad": 0.5, "columnspacing": 1.4}
+    legend = parent.legend(list(key.values()), ["-"] * len(key), fontsize=SMALL, **spacing, **options)
+    for text, label in zip(legend.get_texts(), labels):
+        text.set(text=label, **PLAIN)
+
+
+def _restyled(axes: Axes) -> Axes:
+    axes.spines["top"].set_visible(False)
+    axes.spines["right"].set_visible(False)
+    axes.tick_params(labelsize=SMALL, length=2.5, pad=2)
+    return axes
+
+
+def label_x(axes: Axes, text: str) -> None:
+    axes.set_xlabel(text, fontsize=SMALL, labelpad=2, **PLAIN)
+
+
+def label_y(axes: Axes, text: str) -> None:
+    axes.set_ylabel(text, fontsize=SMALL, labelpad=2, **PLAIN)
+
+
+def hide_y(axes: Axes) -> None:
+    axes.yaxis.set_visible(False)
+    axes.spines["left"].set_visible(False)

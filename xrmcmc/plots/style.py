@@ -1,0 +1,114 @@
+"""Colours, text and ticks. Nothing here touches Matplotlib's settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, rcParams
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis, YAxis
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, ScalarFormatter, StrMethodFormatter
+
+# Okabe and Ito's colours and two of Tol's, which stay distinct under the common kinds of colour blindness.
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#332288", "#999933", "#882255")
+ALARM = "#d55e00"
+GREY = "#888888"
+SMALL, NORMAL = 8, 9
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # A name is never a formula.
+_NARROW, _WIDE = set(" !'(),-./:;I[]fijlrt|"), set("%@MWmw…")
+
+
+def colours(number: int) -> list[Any]:
+    if number <= len(PALETTE):
+        return list(PALETTE[:number])
+    return [tuple(colour) for colour in colormaps["viridis"](np.linspace(0, 0.9, number))]
+
+
+def ink() -> Any:
+    return rcParams["text.color"]
+
+
+def width_of(text: str, size: float = SMALL) -> float:
+    """About how many inches the text takes. Measuring it properly costs as much as drawing it."""
+    ems = (
+        0.42 if letter in _NARROW else 1 if letter in _WIDE or letter > "⹿" else 0.78 if letter.isupper() else 0.66
+        for letter in text
+    )
+    return sum(ems) * size / 72
+
+
+def fitted(text: str, inches: float, size: float = SMALL) -> str:
+    """The text on one line, with its middle left out if it is too wide.
+
+    >>> fitted("intercept[Lower Saxony]", 1)
+    'interce…axony]'
+    """
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    keep, short = min(len(text), int(inches * 200 / size)), text
+    while keep > 2 and width_of(short, size) > inches:
+        keep -= 1
+        short = f"{text[: keep - keep // 2]}…{text[-(keep // 2) :]}"
+    return short
+
+
+def inches(axes: Axes) -> float:
+    return axes.bbox.width / axes.figure.dpi
+
+
+def name_panel(axes: Axes, title: str, remark: str = "", *, alarm: bool = True) -> None:
+    """A title at the left and a remark at the right. A given height spares Matplotlib a costly search for one."""
+    room = inches(axes)
+    if remark:
+        remark = fitted(remark, max(0.6 * room, room - width_of(title, NORMAL) - 0.1 * bool(title)))
+        axes.set_title(remark, loc="right", y=1, pad=4, fontsize=SMALL, color=ALARM if alarm else GREY, **PLAIN)
+        room -= width_of(remark) + 0.1
+    axes.set_title(fitted(title, room, NORMAL), loc="left", y=1, pad=4, fontsize=NORMAL, **PLAIN)
+
+
+def number_ticks(axis: Axis, most: int = 4, *, whole: bool = False, counts: bool = False) -> None:
+    """A few round ticks. Each one costs more to draw than a whole curve."""
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole or counts))
+    if counts:
+        axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        return
+    formatter = ScalarFormatter()
+    formatter.set_powerlimits((-3, 5))
+    axis.set_major_formatter(formatter)
+    # A scale such as 1e-9 goes above the tick labels, clear of the title.
+    axis.get_offset_text().set(fontsize=SMALL - 1, horizontalalignment="right")
+    if isinstance(axis, YAxis):
+        axis.get_offset_text().set_x(-0.06 / inches(axis.axes))
+
+
+def padded(low: float, high: float, margin: float = 0.05) -> tuple[float, float]:
+    """Limits around a range, even one that is empty or a single point."""
+    if not low <= high:
+        return 0.0, 1.0
+    size = max(abs(low), abs(high))
+    room = max(margin * (high - low), 1e-12 * size, 1e-280) if low < high else 0.05 * size or 0.5
+    return low - room, high + room
+
+
+def add_lines(axes: Axes, lines: Any, colour: Any, width: float = 1.2, **options: Any) -> None:
+    axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, **options), autolim=False)
+
+
+def add_marks(axes: Axes, x: Any, y: Any, marker: Any, colour: Any, size: float, **options: Any) -> None:
+    axes.add_artist(Line2D(x, y, linestyle="none", marker=marker, color=colour, markersize=size, **options))
+
+
+def add_level(axes: Axes, level: float, colour: Any = GREY) -> None:
+    """A dashed line across the panel."""
+    style: dict[str, Any] = {"linestyle": "--", "linewidth": 0.8, "gid": "level", "zorder": 1}
+    axes.add_artist(Line2D([0, 1], [level, level], color=colour, transform=axes.get_yaxis_transform(), **style))
+
+
+def line_key(names: Sequence[str], shades: Sequence[Any] | None = None) -> dict[str, Line2D]:
+    shades = colours(len(names)) if shades is None else shades
+    return {name: Line2D([], [], color=colour, linewidth=2.5) for name, colour in zip(names, shades)}
+
+
+def mark_key(name: str, marker: str, colour: Any, size: float = 6) -> dict[str, Line2D]:
+    return {name: Line2D([], [], linestyle="none", marker=marker, color=colour, markersize=size)}
