@@ -82,6 +82,13 @@ def test_observations_may_have_any_dimensions_and_several_names():
     assert parts.select("log_lik_b").loo().elpd == pytest.approx(float(expected.elpd_i[23]))
 
 
+def test_a_summed_log_likelihood_serves_dic_only():
+    total = BETA.assign(log_lik=BETA.log_lik.sum("log_lik_0"))
+    xr.testing.assert_allclose(total.mcmc.dic(), BETA.mcmc.dic())
+    with pytest.raises(ValueError, match="is a total"):
+        total.mcmc.loo()
+
+
 def test_loo_survives_constant_and_huge_log_likelihoods():
     run = normal_fit(10)
     run.log_lik[..., 0] = -1.5

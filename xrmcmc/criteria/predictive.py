@@ -7,8 +7,20 @@ from xrmcmc.core import psis
 from xrmcmc.criteria.pointwise import Pointwise, total_error
 from xrmcmc.problems import warn
 from xrmcmc.run.blocks import Estimator
+from xrmcmc.run.prepare import element_dims
 
 WAIC_LIMIT = 0.4
+
+
+def _per_observation(run: xr.Dataset, estimator: Estimator) -> Pointwise:
+    pointwise = Pointwise(run, estimator)
+    variables = pointwise.measurement.variables
+    if list(variables) == ["log_lik"] and not element_dims(variables["log_lik"], pointwise.survey.dims):
+        raise ValueError(
+            "'log_lik' has one value per draw, which is a total. Leaving observations out needs a term for each: "
+            "have the likelihood return them unsummed. dic() works on the total."
+        )
+    return pointwise
 
 
 def _totals(pointwise: Pointwise, criterion: str) -> xr.Dataset:
@@ -22,14 +34,14 @@ def _totals(pointwise: Pointwise, criterion: str) -> xr.Dataset:
 
 
 def waic(run: xr.Dataset, *, quiet: bool = False) -> xr.Dataset:
-    pointwise = Pointwise(run, Estimator(psis.waic, 2))
+    pointwise = _per_observation(run, Estimator(psis.waic, 2))
     if not (quiet or pointwise.measurement.is_lazy) and (large := pointwise.numbers[..., 1] > WAIC_LIMIT).any():
         warn(f"WAIC is unreliable: the penalty exceeds {WAIC_LIMIT} for {pointwise.where(large)}. Try loo().")
     return _totals(pointwise, "waic").assign(p_i=pointwise.per_observation(1))
 
 
 def loo(run: xr.Dataset, *, quiet: bool = False) -> xr.Dataset:
-    pointwise = Pointwise(run, Estimator(psis.loo, 4))
+    pointwise = _per_observation(run, Estimator(psis.loo, 4))
     numbers = pointwise.numbers
     if not (quiet or pointwise.measurement.is_lazy) and (large := numbers[..., 2] > numbers[..., 3]).any():
         warn(

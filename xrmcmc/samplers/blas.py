@@ -16,9 +16,7 @@ def single_threaded_blas(model: Model) -> AbstractContextManager[Any]:
     if not model.jit or model.size < SMALLEST_THREADED:
         return nullcontext()
     if "blas" not in model.cache:
-        try:
-            from threadpoolctl import ThreadpoolController
-        except ImportError:
-            return nullcontext()
+        from threadpoolctl import ThreadpoolController
+
         model.cache["blas"] = ThreadpoolController()  # Made after compiling, which may load SciPy's BLAS.
     return model.cache["blas"].limit(limits=1, user_api="blas")
