@@ -124,6 +124,13 @@ def test_one_variable_alone_shows_its_padding(dim):
     assert ("short", "tau") not in plain_concat(RUNS, dim).mcmc.summary().index
 
 
+def test_runs_of_one_shape_are_not_pooled_under_any_name():
+    runs = {name: labelled_run(seed).assign(log_lik=lambda d: -(d.theta**2) / 10) for seed, name in enumerate("ab")}
+    together = plain_concat(runs, "model").mcmc
+    assert together.loo().elpd.sel(model="b") == runs["b"].mcmc.loo().elpd
+    pd.testing.assert_frame_equal(together.corr().loc["b"], runs["b"].mcmc.corr())
+
+
 def test_a_variable_keeps_each_variants_warmup_mark():
     runs = {"kept": RUNS["long"].mcmc.warmup(0).data, "raw": RUNS["short"]}
     expected = [run.mcmc.warmup().mean().mu for run in runs.values()]

@@ -227,6 +227,10 @@ def _frame(run: xr.Dataset, witnesses: dict[Hashable, xr.Variable]) -> Frame:
     grouped = [dim for dim in sizes if dim in run.variables and names.GROUP_ATTRIBUTE in run.variables[dim].attrs]
     certain = [dim for dim in shared if dim == VARIANT or dim in grouped or any(dim in v.dims for v in telling)]
     certain += [dim for dim in sizes if (dim == VARIANT or dim in grouped) and dim not in certain]
+    # A concat puts its dimension first in every variable, whatever others each has.
+    firsts = {v.dims[0] for v in variables}
+    if not certain and len(firsts) == 1 and firsts <= set(shared) and len({frozenset(v.dims) for v in variables}) > 1:
+        certain = list(firsts)
     possible = [dim for dim in shared if dim not in certain and (len(variables) > 1 or dim == variables[0].dims[0])]
     dims = (*certain, *possible)
     labels = run.variables[DRAW].values
