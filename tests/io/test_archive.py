@@ -218,6 +218,17 @@ def test_large_variables_are_cut_along_elements(path, compress):
         load(path, chunks={"drew": 1})
 
 
+@pytest.mark.parametrize("modest", [0, 2**28])
+def test_long_chains_of_few_elements(path, monkeypatch, modest):
+    monkeypatch.setattr("xrmcmc.io.lazy.CHUNK_BYTES", 2**21)
+    monkeypatch.setattr("xrmcmc.io.lazy._MODEST_BYTES", modest)
+    values = np.random.default_rng(0).random((2, 50_001, 7))
+    save(xr.Dataset({"x": ((*SAMPLED, "element"), values)}), path)
+    with netCDF4.Dataset(path) as file:
+        assert file["x"].chunking() == ("contiguous" if modest else [2, 50_001, 3])
+    assert np.array_equal(load(path).x, values) and np.array_equal(load(path, chunks={}).x.values, values)
+
+
 def test_lazy_data_is_saved_a_few_blocks_at_a_time(path, monkeypatch):
     monkeypatch.setattr("xrmcmc.io.archive._BATCH_BYTES", 2**21)
     values = dask.array.random.default_rng(0).random((2, 250, 10_000), chunks=(2, 250, 250))

@@ -12,11 +12,10 @@ from xrmcmc.core.threads import for_each
 from xrmcmc.io.arviz import is_arviz_tree, to_datatree
 from xrmcmc.io.atomic import replacing
 from xrmcmc.io.encoding import FORMAT_VERSION, VERSION_ATTRIBUTE, Encoded, encode
-from xrmcmc.io.lazy import CHUNK_BYTES, copy_tile, disk_chunks, tiles
+from xrmcmc.io.lazy import CHUNK_BYTES, copy_tile, disk_chunks, is_worth_chunking, tiles
 from xrmcmc.io.netcdf import library_lock
 from xrmcmc.problems import first_few, require_choice, warn
 
-_SMALL_BYTES = 2**20
 _WORTH_COMPRESSING = 2**12
 _BATCH_BYTES = 3 * CHUNK_BYTES
 
@@ -103,7 +102,7 @@ def _define(file: Any, name: str, encoded: Encoded, compress: bool) -> Iterator[
         options: dict[str, Any] = {}
         if compress and variable.nbytes > _WORTH_COMPRESSING:
             options = {"compression": "zlib", "complevel": 1, "shuffle": True}
-        if options or variable.nbytes > _SMALL_BYTES:
+        if options or is_worth_chunking(variable):
             # Chunks are written whole, so a cache would only hold memory.
             options |= {"chunksizes": disk_chunks(variable), "chunk_cache": 1}
         target = group.createVariable(stored, variable.dtype, variable.dims, **options)

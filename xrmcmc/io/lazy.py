@@ -14,7 +14,8 @@ from xrmcmc.run.conventions import CHAIN, DRAW, MARKS, VARIANT
 
 Chunks = int | str | Mapping[Any, Any] | None
 CHUNK_BYTES = 50_000_000
-_DISK_CHUNK_BYTES = 2**22
+_DISK_CHUNK_BYTES = 2**24
+_SMALL_BYTES, _MODEST_BYTES = 2**20, 2**28
 
 
 def block_shape(variable: xr.Variable, size: int, unit: Sequence[int] | None = None) -> tuple[int, ...]:
@@ -33,7 +34,7 @@ def block_shape(variable: xr.Variable, size: int, unit: Sequence[int] | None = N
 
 
 def disk_chunks(variable: xr.Variable) -> tuple[int, ...]:
-    """The elements of one dask chunk, over as many chains and draws as fill a few megabytes."""
+    """The elements of one dask chunk, over as many chains and draws as fill 16 MiB."""
     shape = list(block_shape(variable, CHUNK_BYTES))
     for dim in (CHAIN, DRAW):
         if dim in variable.dims:
@@ -41,6 +42,25 @@ def disk_chunks(variable: xr.Variable) -> tuple[int, ...]:
             slice_bytes = math.prod(shape) // shape[axis] * variable.dtype.itemsize
             shape[axis] = _even_share(shape[axis], max(_DISK_CHUNK_BYTES // slice_bytes, 1))
     return tuple(shape)
+
+
+def is_worth_chunking(variable: xr.Variable) -> bool:
+    """Cutting rows into short pieces slows whole reads and writes, and pays only for a large variable."""
+    if variable.nbytes <= _SMALL_BYTES:
+        return False
+    return (
+        variable.chunks is not None or variable.nbytes > _MODEST_BYTES or has_long_rows(variable, disk_chunks(variable))
+    )
+
+
+def has_long_rows(variable: xr.Variable, chunk: Sequence[int]) -> bool:
+    """Whether a chunk's stretches of consecutive memory are long enough to move one system call each."""
+    stretch = variable.dtype.itemsize
+    for step, length in zip(reversed(chunk), reversed(variable.shape)):
+        stretch *= step
+        if step < length:
+            break
+    return stretch >= 4096
 
 
 def _even_share(length: int, most: int) -> int:

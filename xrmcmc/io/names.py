@@ -19,6 +19,7 @@ Name = TypeVar("Name", bound=Hashable)
 # Brackets always hold indices. Dots do in "stan", never in "log", and in "table" where siblings agree.
 Style = Literal["stan", "table", "log"]
 
+_LONGEST_DOTTED = 1000  # Matching takes time quadratic in the length.
 _DOTTED = re.compile(r"(.+?)((?:\.[0-9]+)+)")
 _R_MANGLED = re.compile(r"(.+?)\.([0-9]+(?:\.\.?[0-9]+)*)\.")  # data.frame() makes b.1..2. of b[1, 2].
 _TUPLE_PART = re.compile(r"([.:])([^.:]*)")
@@ -67,7 +68,7 @@ def _split(name: str, style: Style) -> tuple[str, str]:
     """A name's stem, and its indices joined by commas."""
     if name.endswith("]") and (opening := name.find("[")) > 0:
         return name[:opening], name[opening + 1 : -1].replace("][", ",")
-    if style == "log" or "." not in name:
+    if style == "log" or "." not in name or len(name) > _LONGEST_DOTTED:
         return name, ""
     if style == "stan":
         stem, _, indices = name.partition(".")

@@ -16,13 +16,23 @@ import xarray as xr
 from xrmcmc.core.threads import for_each
 from xrmcmc.io.arviz import flat_names, flatten_groups, has_arviz_groups
 from xrmcmc.io.encoding import FORMAT_VERSION, VERSION_ATTRIBUTE, decode, note_of
-from xrmcmc.io.lazy import CHUNK_BYTES, Chunks, apply_chunks, block_shape, copy_tile, stays_in_memory, tiles
+from xrmcmc.io.lazy import (
+    CHUNK_BYTES,
+    Chunks,
+    apply_chunks,
+    block_shape,
+    copy_tile,
+    has_long_rows,
+    stays_in_memory,
+    tiles,
+)
 from xrmcmc.io.limits import progress, require_memory
 from xrmcmc.io.names import chosen
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 CLASSIC_SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _LARGE_BYTES = 2**22
+_SILENT_BYTES = 2**30  # One call is fastest, but shows no progress.
 _DAMAGE = (OSError, RuntimeError, AttributeError, LookupError, TypeError, UnicodeError, json.JSONDecodeError)
 
 
@@ -57,7 +67,7 @@ def _open_unchanged(path: str, stamp: tuple[int, int], mode: Literal["r"]) -> An
     if _stamp(path) != stamp:
         raise OSError(f"{path} has been replaced since it was loaded with chunks=. Load it again.")
     file = netCDF4.Dataset(path, mode, auto_complex=False)
-    waiting = [file]
+    waiting = [file] if VERSION_ATTRIBUTE in file.ncattrs() else []  # Our blocks are whole chunks.
     while waiting:
         group = waiting.pop()
         waiting.extend(group.groups.values())
@@ -140,7 +150,11 @@ def _may_be_lazy(name: Hashable, stored: xr.Dataset) -> bool:
 
 def _load(variable: xr.Variable, advance: Callable[[int], object]) -> None:
     unit = variable.encoding.get("chunksizes")
-    if variable.nbytes <= _LARGE_BYTES or variable.dtype.kind not in "iuf" or unit is None:
+    if (
+        unit is None
+        or variable.dtype.kind not in "iuf"
+        or variable.nbytes <= (_SILENT_BYTES if has_long_rows(variable, unit) else _LARGE_BYTES)
+    ):
         advance(variable.load().nbytes)
         return
     values = np.empty(variable.shape, variable.dtype)
