@@ -123,7 +123,7 @@ def comparison(table: pd.DataFrame, sheet: Sheet) -> Figure:
     weights = table.get("weight", pd.Series(np.nan, table.index))
     flags = table.get("flag", pd.Series("", table.index)).fillna("")
     notes = [
-        fitted("; ".join([f"weight {weight:.2f}"] * (weight == weight) + [flag] * bool(flag)), 3.6)
+        fitted("; ".join([f"weight {weight:.2f}"] * (weight >= 0.005) + [flag] * bool(flag)), 3.6)
         for weight, flag in zip(weights.tolist(), flags.tolist())
     ]
     caption = "Bars reach one and two standard errors." if table["se_diff"].notna().any() else ""
@@ -132,6 +132,7 @@ def comparison(table: pd.DataFrame, sheet: Sheet) -> Figure:
     draw_intervals(axes, np.arange(len(table)), values, [ALARM if flag else PALETTE[0] for flag in flags])
     for row, (note, flag) in enumerate(zip(notes, flags)):
         style = {"transform": axes.get_yaxis_transform(), "fontsize": SMALL, "color": ALARM if flag else GREY, **PLAIN}
-        axes.text(1.02, row, note, va="center", **style)
+        if note:
+            axes.text(1.02, row, note, va="center", **style)
     label_x(axes, "elpd less the best (higher is better)" if score == "elpd" else "DIC less the best (lower is better)")
     return figure

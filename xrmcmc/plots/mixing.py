@@ -62,6 +62,8 @@ def trace(selection: Selection, sheet: Sheet) -> Figure:
         add_lines(side, [line[:, ::-1] for line in lines], colouring.chains(element), 1.0, gid="density")
         side.set(xlim=(0, 1.05 * top), ylim=axes.get_ylim())
         side.set_axis_off()
+        if sheet.axes is None:
+            side.sharey(axes)
     return figure
 
 

@@ -36,7 +36,7 @@ from xrmcmc.run.conventions import CHAIN
 from xrmcmc.summaries.pooled import quantile
 
 _POINTS = 4000
-_FEW_GROUPS = 16  # More than this many fills would only muddy each other.
+_FEW_GROUPS = 3  # More than this many fills would only muddy each other.
 _QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 INTERVALS = "Medians with 50% and 95% intervals."
 
@@ -91,7 +91,7 @@ def pair(selection: Selection, sheet: Sheet) -> Figure:
     if size > 1 and any(e.chains.divergent[:, e.chains.warmup :].any() for e in selection.elements):
         key |= mark_key("divergence", "x", ink(), 4)
     side = max(1.25, 4.2 / size)
-    grid = Grid(size, size, (side, side if size > 1 else 2.2), (0.22, 0.28), left=0.85)
+    grid = Grid(size, size, (side, side if size > 1 else 2.2), (0.32, 0.28), left=0.85)
     places = [(row, column) for row in range(size) for column in range(row + 1)]
     figure, panels = sheet.panels(grid, [row * size + column for row, column in places], key, selection.caption)
     limits = [
@@ -111,7 +111,6 @@ def pair(selection: Selection, sheet: Sheet) -> Figure:
         axes.xaxis.set_visible(row == size - 1)
         if row == size - 1:
             number_ticks(axes.xaxis, max(3, int(side * 1.5)))
-            axes.xaxis.get_major_locator().set_params(prune="upper")  # type: ignore[call-arg]
             label_x(axes, fitted(groups[column][0], side))
         if column == 0 and row:
             number_ticks(axes.yaxis, 3)

@@ -64,12 +64,21 @@ def name_panel(axes: Axes, title: str, remark: str = "", *, alarm: bool = True) 
         remark = fitted(remark, max(0.6 * room, room - width_of(title, NORMAL) - 0.1 * bool(title)))
         axes.set_title(remark, loc="right", y=1, pad=4, fontsize=SMALL, color=ALARM if alarm else GREY, **PLAIN)
         room -= width_of(remark) + 0.1
-    axes.set_title(fitted(title, room, NORMAL), loc="left", y=1, pad=4, fontsize=NORMAL, **PLAIN)
+    if title:
+        axes.set_title(fitted(title, room, NORMAL), loc="left", y=1, pad=4, fontsize=NORMAL, **PLAIN)
+
+
+class _InView(MaxNLocator):
+    """Matplotlib builds a tick beyond each end too, only to hide it."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks, slack = np.asarray(super().tick_values(vmin, vmax)), 1e-9 * abs(vmax - vmin)
+        return ticks[(ticks >= min(vmin, vmax) - slack) & (ticks <= max(vmin, vmax) + slack)]
 
 
 def number_ticks(axis: Axis, most: int = 4, *, whole: bool = False, counts: bool = False) -> None:
     """A few round ticks. Each one costs more to draw than a whole curve."""
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole or counts))
+    axis.set_major_locator(_InView(most, steps=[1, 2, 5, 10], integer=whole or counts))
     if counts:
         axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         return
