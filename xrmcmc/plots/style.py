@@ -89,6 +89,7 @@ def number_ticks(axis: Axis, most: int = 4, *, whole: bool = False, counts: bool
     axis.get_offset_text().set(fontsize=SMALL - 1, horizontalalignment="right")
     if isinstance(axis, YAxis):
         axis.get_offset_text().set_x(-0.06 / inches(axis.axes))
+        axis.OFFSETTEXTPAD = 5
 
 
 def padded(low: float, high: float, margin: float = 0.05) -> tuple[float, float]:
