@@ -15,7 +15,7 @@ PACKAGE = Path(xrmcmc.__file__).parent
 # Imports point down this list, or sideways within one line.
 LAYERS = [
     ["__init__", "__main__"],
-    ["cli", "output"],
+    ["cli", "output", "reading"],
     ["variants", "pictures"],
     ["accessor"],
     ["plots"],
