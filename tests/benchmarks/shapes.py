@@ -44,7 +44,8 @@ def untuned(folder):
     for title, make in inputs.UNTUNED.items():
         run = make()
         floor = _floor(sum(variable.size for variable in run.data_vars.values()))
-        yield from _main_rows(title, lambda run=run: run.mcmc, lambda run=run: [run], floor)
+        theirs = run.astype(float) if title.startswith("booleans") else run  # ArviZ's summary refuses booleans.
+        yield from _main_rows(title, lambda run=run: run.mcmc, lambda theirs=theirs: [theirs], floor)
 
 
 def interfaces(folder):
