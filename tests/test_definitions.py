@@ -33,6 +33,9 @@ SERIES = {
 }
 LONG = {
     "several segments": ar1(4, (2, 20_011), 0.98),
+    "long and quick": ar1(7, (3, 100_001), 0.2),
+    "long, direct lags": ar1(8, (1, 1_200_000), 0.85),
+    "many short": ar1(9, (1400, 200), 0.9),
     "second round": ar1(5, (2, 150_000), 0.9995),
     "never stops": ar1(6, (2, 10_000), 0.5) + 5 * np.arange(2)[:, None],
 }

@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
-from xrmcmc.core import lags
 from xrmcmc.core.block import Block, Chains
 from xrmcmc.core.compiled import kernel
-from xrmcmc.core.lags import LAGS_PER_PASS, add_lag_products, centre
+from xrmcmc.core.lag_kernels import BELOW, LAGS_PER_PASS, LEAD, PLAIN, SQUARED, centre, chain_means, lag_products
+from xrmcmc.core.lags import Series, whole_passes
 
 LEAST_DRAWS = 6  # Per chain, after any split.
 TAILS = (0.05, 0.95)
 _UNSETTLED = -np.inf
+_EARLY_LAGS = 96
 _STICKY = 0.45  # With this much correlation left after one pass, go straight to the FFT.
 
 
@@ -35,23 +36,25 @@ def _geyer(autocovariance: np.ndarray, known: int, length: int, variance_of_mean
 
 @kernel
 def _first_lags(
-    series: np.ndarray,
+    values: np.ndarray,
     form: int,
     thresholds: np.ndarray,
-    work: np.ndarray,
-    lead: int,
+    means: np.ndarray,
     stride: int,
+    work: np.ndarray,
     autocovariance: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Per row: the time across chains, the time within them, and the variance of chain means."""
-    rows, chains, length = series.shape
+    """Settle each row that stops early, without leaving the cache. Zeros between its chains make them one product."""
+    rows, chains, length = values.shape
     for row in range(rows):
-        between = centre(series[row], form, thresholds[row], work, lead, stride)
-        out[0, row], out[2, row] = _UNSETTLED, between
+        between = means[row, chains] = chain_means(values[row], form, thresholds[row], means[row])
+        centre(values[row], form, thresholds[row], means[row], stride, work)
         for first in range(0, len(autocovariance), LAGS_PER_PASS):
-            add_lag_products(work, chains * stride, first, 1.0 / (chains * length), autocovariance)
             known = first + LAGS_PER_PASS
+            for lag in range(first, known):
+                autocovariance[lag] = 0.0
+            lag_products(work, chains * stride, first, 1.0 / (chains * length), autocovariance)
             out[0, row] = _geyer(autocovariance, known, length, between)
             if out[0, row] != _UNSETTLED:
                 out[1, row] = _geyer(autocovariance, known, length, 0.0)
@@ -61,29 +64,34 @@ def _first_lags(
 
 
 @kernel
-def _later_lags(autocovariances: np.ndarray, rows: np.ndarray, length: int, out: np.ndarray) -> None:
+def _later_lags(autocovariances: np.ndarray, rows: np.ndarray, length: int, means: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(rows)):
         known = autocovariances.shape[1]
-        out[0, rows[i]] = _geyer(autocovariances[i], known, length, out[2, rows[i]])
+        out[0, rows[i]] = _geyer(autocovariances[i], known, length, means[rows[i], -1])
         out[1, rows[i]] = _geyer(autocovariances[i], known, length, 0.0)
 
 
 def autocorrelation_times(
-    chains: Chains, rows: np.ndarray, form: int = lags.PLAIN, thresholds: np.ndarray | None = None
+    chains: Chains, rows: np.ndarray, form: int = PLAIN, thresholds: np.ndarray | None = None
 ) -> np.ndarray:
     """Two times per element: the usual one, and one that ignores disagreement between chains."""
-    series = chains.shaped(rows)
-    thresholds = np.zeros(len(rows)) if thresholds is None else thresholds
-    work, stride, direct = lags.padded_work(chains.count, chains.length, lags.DIRECT_LAGS, chains.sample.scratch)
-    out = np.empty((3, len(rows)))
-    _first_lags(series, form, thresholds, work, lags.LEAD, stride, np.empty(direct), out)
+    series, out = Series(chains.shaped(rows), chains.sample.scratch, form, thresholds), np.empty((2, len(rows)))
 
     def settle(unsettled: np.ndarray, autocovariances: np.ndarray) -> np.ndarray:
-        _later_lags(autocovariances, unsettled, chains.length, out)
+        _later_lags(autocovariances, unsettled, chains.length, series.means, out)
         return unsettled[out[0, unsettled] == _UNSETTLED]
 
-    lags.until_cutoff(series, (out[0] == _UNSETTLED).nonzero()[0], settle, form, thresholds)
-    return np.maximum(out[:2], 1 / math.log10(chains.sample.size))
+    if series.is_long and chains.length > _EARLY_LAGS:
+        series.until_cutoff(settle, np.arange(len(rows)), LAGS_PER_PASS)
+    else:
+        lags = whole_passes(min(_EARLY_LAGS, chains.length))
+        stride = chains.length + lags
+        work = series.scratch.borrow(LEAD + chains.count * stride + lags + LAGS_PER_PASS)
+        work.fill(0)
+        _first_lags(series.values, form, series.thresholds, series.means, stride, work, np.empty(lags), out)
+        series.has_means = True
+        series.until_cutoff(settle, (out[0] == _UNSETTLED).nonzero()[0])
+    return np.maximum(out, 1 / math.log10(chains.sample.size))
 
 
 def _effective(chains: Chains, *series: object) -> np.ndarray:
@@ -102,11 +110,11 @@ def of_sd(chains: Chains) -> np.ndarray:
     sample = chains.sample
     # Two equally common values have squared deviations that differ only by rounding.
     varies = sample.fourth_moment > sample.second_moment**2 * (1 + 1e-12)
-    return np.where(varies, _effective(chains, sample.deviations, lags.SQUARED), np.nan)
+    return np.where(varies, _effective(chains, sample.deviations, SQUARED), np.nan)
 
 
 def of_quantile(chains: Chains, probability: float) -> np.ndarray:
-    return _effective(chains, chains.sample.rows, lags.BELOW, chains.sample.at_or_below(probability))
+    return _effective(chains, chains.sample.rows, BELOW, chains.sample.at_or_below(probability))
 
 
 def tail(chains: Chains) -> np.ndarray:

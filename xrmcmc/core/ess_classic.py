@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from xrmcmc.core import lags
 from xrmcmc.core.block import Chains
-from xrmcmc.core.scratch import Scratch
+from xrmcmc.core.lags import Series
 from xrmcmc.core.spectrum import spectrum_at_zero
 
 SAS_THRESHOLD = 0.01
@@ -35,25 +34,23 @@ def bda3(chains: Chains) -> np.ndarray:
         times[rows] = 1 + 2 * np.cumsum(correlation, axis=1)[np.arange(len(rows)), last]
         return rows[~found & (pooled[rows] > 0) & (known < n)]
 
-    first = lags.autocovariance(series, min(n, _FIRST_LAGS), chains.sample.scratch)
-    lags.until_cutoff(series, settle(np.arange(len(series)), first), settle, lags.PLAIN, np.zeros(len(series)))
+    Series(series, chains.sample.scratch).until_cutoff(settle, np.arange(len(series)), _FIRST_LAGS)
     return chains.sample.size / np.where(times > 0, times, np.nan)
 
 
-def _single_chains(chains: Chains) -> np.ndarray:
-    return chains.sample.deviations.reshape(-1, 1, chains.length)
+def _single_chains(chains: Chains) -> Series:
+    return Series(chains.sample.deviations.reshape(-1, 1, chains.length), chains.sample.scratch)
 
 
-def _correlations(series: np.ndarray, max_lag: int, scratch: Scratch) -> np.ndarray:
-    n = series.shape[2]
-    covariance = lags.autocovariance(series, max_lag + 1, scratch)
-    return covariance * (n / (n - np.arange(max_lag + 1))) / covariance[:, :1]
+def _correlations(series: Series, max_lag: int, rows: np.ndarray | None = None) -> np.ndarray:
+    covariance = series.autocovariance(max_lag + 1, rows)
+    return covariance * (series.length / (series.length - np.arange(max_lag + 1))) / covariance[:, :1]
 
 
 def autocorrelations(chains: Chains, max_lag: int) -> np.ndarray:
     """The mean over chains of each chain's autocorrelations, NaN past the chains' length."""
     known = min(max_lag, chains.length - 1)
-    per_chain = _correlations(_single_chains(chains), known, chains.sample.scratch)
+    per_chain = _correlations(_single_chains(chains), known)
     out = np.full((len(chains.sample.rows), max_lag + 1), np.nan)
     out[:, : known + 1] = per_chain.reshape(-1, chains.count, known + 1).mean(axis=1)
     return out
@@ -65,10 +62,9 @@ def multichain_time(
     """The mean of the chains' autocorrelation times, and where some chain reached no cut-off."""
     series, n = _single_chains(chains), chains.length
     most = min(SAS_MOST_LAGS, n // 4) if max_lag is None else min(max_lag, n - 1)
-    times, rows = np.full(len(series), np.nan), np.arange(len(series))
-    for known in sorted({min(most, _FIRST_LAGS - 1), min(most, lags.DIRECT_LAGS - 1), most}):
-        some = series if len(rows) == len(series) else series[rows]
-        correlation = _correlations(some, known, chains.sample.scratch)[:, 1:]
+    times, rows = np.full(len(series.values), np.nan), np.arange(len(series.values))
+    for known in sorted({min(most, _FIRST_LAGS - 1), min(most, 3 * _FIRST_LAGS - 1), most}):
+        correlation = _correlations(series, known, rows)[:, 1:]
         squares = correlation**2
         standard_error = np.sqrt((1 + 2 * (np.cumsum(squares, axis=1) - squares)) / n)
         before_cutoff = np.logical_and.accumulate(~(abs(correlation) < np.minimum(threshold, 2 * standard_error)), 1)
@@ -84,7 +80,7 @@ def multichain_time(
 
 def spectral(chains: Chains) -> np.ndarray:
     """The sum over chains of n var / S(0). A frozen or perfectly straight chain adds nothing."""
-    density = spectrum_at_zero(_single_chains(chains)[:, 0], chains.sample.scratch).reshape(-1, chains.count)
+    density = spectrum_at_zero(_single_chains(chains).values[:, 0], chains.sample.scratch).reshape(-1, chains.count)
     each = np.where(density > 0, chains.length * chains.moments.variances / density, 0.0)
     return np.where(chains.sample.constant, np.nan, each.sum(axis=1))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from xrmcmc.core.compiled import kernel
 
-_TILE = 32
+_TILE = 16
 
 
 def gather(source: np.ndarray, rows: np.ndarray) -> None:
@@ -22,9 +22,11 @@ def _transpose(source: np.ndarray, rows: np.ndarray) -> None:
     """Tiles use all of each cache line that they fetch; NumPy's copy takes one value a line."""
     elements, chains, length = source.shape
     for chain in range(chains):
-        for start in range(0, length, _TILE):
-            count = _TILE if start + _TILE <= length else length - start
+        for tile in range(length // _TILE):
+            start = np.uint64(tile * _TILE)
             for element in range(elements):
-                for i in range(count):
-                    draw = np.uint64(start + i)
-                    rows[element, chain, draw] = source[element, chain, draw]
+                for i in range(_TILE):
+                    rows[element, chain, start + np.uint64(i)] = source[element, chain, start + np.uint64(i)]
+        for element in range(elements):
+            for draw in range(np.uint64(length - length % _TILE), np.uint64(length)):
+                rows[element, chain, draw] = source[element, chain, draw]

@@ -39,6 +39,12 @@ def scale_for(low: float, high: float) -> float:
     return math.ldexp(1.0, 1000 if exponent < -1000 else -1000 if exponent > 1000 else -exponent)
 
 
+@kernel
+def distance(value: float, scale: float, pivot: float) -> float:
+    """Compiled strictly, so that reordering a sum of these cannot bring a large offset back into it."""
+    return value * scale - pivot
+
+
 @summing_kernel
 def standardise(rows: np.ndarray, bounds: np.ndarray, deviations: np.ndarray, out: np.ndarray) -> None:
     """Write scaled deviations from the mean, and per row: mean, unit, and their 2nd and 4th moments."""
@@ -46,15 +52,13 @@ def standardise(rows: np.ndarray, bounds: np.ndarray, deviations: np.ndarray, ou
     for row in range(rows.shape[0]):
         scale = scale_for(bounds[0, row], bounds[1, row])
         pivot = rows[row, 0] * scale
-        for i in range(size):
-            deviations[row, i] = rows[row, i] * scale - pivot
         total = 0.0
         for i in range(size):
-            total += deviations[row, i]
+            total += distance(rows[row, i], scale, pivot)
         shift = total / size
         second = fourth = 0.0
         for i in range(size):
-            deviation = deviations[row, i] - shift
+            deviation = distance(rows[row, i], scale, pivot) - shift
             deviations[row, i] = deviation
             square = deviation * deviation
             second += square

@@ -6,7 +6,8 @@ import numpy as np
 
 from xrmcmc.core.compiled import kernel
 from xrmcmc.core.moments import ordinal, scale_for
-from xrmcmc.core.scratch import Scratch
+from xrmcmc.core.scratch import BLOCK_VALUES, Scratch
+from xrmcmc.core.threads import for_each
 
 _LARGEST_CACHED_TABLE = 1 << 20
 # Distances from the median that differ only by rounding are ties, so rescaling cannot change ranks.
@@ -72,13 +73,18 @@ def _unpack_keys(
     return any_crowded
 
 
-def _make_score_table(size: int) -> np.ndarray:
+def _make_score_table(size: int, threads: int = 1) -> np.ndarray:
     """Blom's scores for ranks 1, 1.5, 2, ..., size."""
     from scipy.special import ndtri
 
     table = np.empty(2 * size - 1)
-    ndtri((np.arange(size) / 2 + 5 / 8) / (size + 1 / 4), out=table[:size])
-    np.negative(table[: size - 1][::-1], out=table[size:])
+
+    def fill(start: int) -> None:
+        stop = min(start + BLOCK_VALUES, size)
+        scores = ndtri((np.arange(start, stop) / 2 + 5 / 8) / (size + 1 / 4))
+        table[start:stop], table[::-1][start:stop] = scores, -scores
+
+    for_each(fill, range(0, size, BLOCK_VALUES), threads=threads)
     return table
 
 
@@ -89,7 +95,7 @@ def _score_table(size: int, scratch: Scratch) -> np.ndarray:
     if size <= _LARGEST_CACHED_TABLE:
         return _cached_score_table(size)
     if size not in scratch.tables:
-        scratch.tables = {size: _make_score_table(size)}
+        scratch.tables = {size: _make_score_table(size, scratch.threads)}
     return scratch.tables[size]
 
 

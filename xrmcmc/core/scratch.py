@@ -9,11 +9,14 @@ from numpy.typing import DTypeLike
 
 Value = TypeVar("Value")
 
+BLOCK_VALUES = 1 << 18  # What stays in a core's cache. A larger element is a block by itself.
+
 
 class Scratch:
     """Hands out buffers in order; after `reset` it hands out the same ones, still in cache."""
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int = 1) -> None:
+        self.threads = threads  # Above 1 where there are too few blocks to occupy the cores.
         self._buffers: list[np.ndarray] = []
         self._taken = 0
         self.tables: dict[int, np.ndarray] = {}

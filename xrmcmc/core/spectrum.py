@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from xrmcmc.core import lags
 from xrmcmc.core.compiled import summing_kernel
+from xrmcmc.core.lags import Series
 from xrmcmc.core.scratch import Scratch
 
 _STRAIGHT = 1e-13  # The share of variance left by a straight line, below which only rounding remains.
@@ -17,7 +17,7 @@ def spectrum_at_zero(rows: np.ndarray, scratch: Scratch) -> np.ndarray:
     length = rows.shape[1]
     most = min(length - 1, math.floor(10 * math.log10(length)))
     out = np.empty(len(rows))
-    _levinson_durbin(rows, lags.autocovariance(rows[:, None], most + 1, scratch), np.empty((2, most + 1)), out)
+    _levinson_durbin(rows, Series(rows[:, None], scratch).autocovariance(most + 1), np.empty((2, most + 1)), out)
     return out
 
 

@@ -10,11 +10,10 @@ import numpy as np
 
 from xrmcmc.core.block import EMPTY, NOT_FINITE, TOO_SHORT, Block
 from xrmcmc.core.gather import gather
-from xrmcmc.core.scratch import Scratch
+from xrmcmc.core.scratch import BLOCK_VALUES, Scratch
 from xrmcmc.core.threads import for_each, thread_count
 from xrmcmc.run.padding import Frame, Layout, each_layout, layouts_of_chunk
 
-_BLOCK_VALUES = 1 << 17
 _LEAST_VALUES_PER_THREAD = 1 << 15
 
 
@@ -51,10 +50,11 @@ def evaluate(
         for piece in _pieces(values, layouts, out, estimator.per_chain):
             alike[piece.layout.shape_key].append(piece)
     threads = threads or thread_count()
+    jobs = [job for pieces in alike.values() for job in _jobs(pieces, threads)]
     local = threading.local()
 
     def work(pieces: list[Piece]) -> None:
-        scratch = local.__dict__.setdefault("scratch", Scratch())
+        scratch = local.__dict__.setdefault("scratch", Scratch(max(1, threads // len(jobs))))
         scratch.reset()
         with np.errstate(all="ignore"):
             block = fill_block(pieces, scratch, is_split)
@@ -67,7 +67,7 @@ def evaluate(
         for piece in pieces:
             piece.out[:] = numbers[start : (start := start + len(piece.out))]
 
-    for_each(work, [job for pieces in alike.values() for job in _jobs(pieces, threads)], threads=threads)
+    for_each(work, jobs, threads=threads)
     return results
 
 
@@ -135,7 +135,7 @@ def flat_pieces(source: np.ndarray, layout: Layout, out: np.ndarray) -> Iterator
 def _jobs(pieces: list[Piece], threads: int) -> Iterator[list[Piece]]:
     """Cut and pack the pieces into blocks of about equal size, enough to occupy the threads."""
     size, total = pieces[0].layout.size, sum(len(piece.out) for piece in pieces)
-    blocks = max(-(-total * size // _BLOCK_VALUES), min(threads, total * size // _LEAST_VALUES_PER_THREAD))
+    blocks = max(-(-total * size // BLOCK_VALUES), min(threads, total * size // _LEAST_VALUES_PER_THREAD))
     capacity = -(-total // blocks)
     job, room = [], capacity
     for piece in pieces:
