@@ -14,6 +14,8 @@ def gather(source: np.ndarray, rows: np.ndarray) -> None:
         return
     source = source.astype(np.float64, order="K", copy=False).view()
     source.flags.writeable = False  # One compiled version then serves read-only input too.
+    if source.strides[1] == source.strides[2] * source.shape[2]:  # Short chains fill more tiles end to end.
+        source, rows = source.reshape(len(source), 1, -1), rows.reshape(len(rows), 1, -1)
     _transpose(source, rows)
 
 

@@ -14,6 +14,8 @@ from xrmcmc.core.scratch import BLOCK_VALUES, Scratch
 from xrmcmc.core.threads import for_each, thread_count
 from xrmcmc.run.padding import Frame, Layout, each_layout, layouts_of_chunk
 
+_SHARE_A_LINE = 8
+_MOST_GATHERED = 1 << 22
 _LEAST_VALUES_PER_THREAD = 1 << 15
 
 
@@ -56,19 +58,27 @@ def evaluate(
     def work(pieces: list[Piece]) -> None:
         scratch = local.__dict__.setdefault("scratch", Scratch(max(1, threads // len(jobs))))
         scratch.reset()
-        with np.errstate(all="ignore"):
-            block = fill_block(pieces, scratch, is_split)
-            numbers = np.empty((len(block), estimator.width + 1))
-            numbers[:, :-1] = estimator.function(block).reshape(len(block), -1)
-        numbers[:, -1] = block.flags
-        if block.flags.any():
-            numbers[block.flags & NOT_FINITE != 0, :-1] = np.nan
+        layout, rows = pieces[0].layout, gather_rows(pieces, scratch)
+        numbers, taken = np.empty((len(rows), estimator.width + 1)), scratch.taken
+        step = max(1, 2 * BLOCK_VALUES // layout.size - 1)
+        for first in range(0, len(rows), step):
+            scratch.reset(taken)
+            block = Block(rows[first : first + step], layout.chains, layout.lengths, scratch, is_split=is_split)
+            _estimate(estimator, block, numbers[first : first + step])
         start = 0
         for piece in pieces:
             piece.out[:] = numbers[start : (start := start + len(piece.out))]
 
     for_each(work, jobs, threads=threads)
     return results
+
+
+def _estimate(estimator: Estimator, block: Block, out: np.ndarray) -> None:
+    with np.errstate(all="ignore"):
+        out[:, :-1] = estimator.function(block).reshape(len(block), -1)
+    out[:, -1] = block.flags
+    if block.flags.any():
+        out[block.flags & NOT_FINITE != 0, :-1] = np.nan
 
 
 def evaluate_chunk(
@@ -78,8 +88,8 @@ def evaluate_chunk(
     return evaluate(estimator, [(values, layouts_of_chunk(values, seen, frame))], is_split, threads=1)[0]
 
 
-def fill_block(pieces: list[Piece], scratch: Scratch, is_split: bool) -> Block:
-    """One block from pieces whose layouts have the same chain lengths."""
+def gather_rows(pieces: list[Piece], scratch: Scratch) -> np.ndarray:
+    """One row per element, from pieces whose layouts have the same chain lengths."""
     shape = pieces[0].layout
     views = [_select(piece) for piece in pieces]
     only = views[0]
@@ -94,7 +104,7 @@ def fill_block(pieces: list[Piece], scratch: Scratch, is_split: bool) -> Block:
                     target[:, end - length : end] = view[:, chain, :length]
             else:
                 gather(view, target.reshape(view.shape))
-    return Block(rows, shape.chains, shape.lengths, scratch, is_split=is_split)
+    return rows
 
 
 def _select(piece: Piece) -> np.ndarray:
@@ -137,6 +147,9 @@ def _jobs(pieces: list[Piece], threads: int) -> Iterator[list[Piece]]:
     size, total = pieces[0].layout.size, sum(len(piece.out) for piece in pieces)
     blocks = max(-(-total * size // BLOCK_VALUES), min(threads, total * size // _LEAST_VALUES_PER_THREAD))
     capacity = -(-total // blocks)
+    if abs(pieces[0].source.strides[0]) < abs(pieces[0].source.strides[2]):
+        # Elements that share cache lines are gathered together, or each would read all of them again.
+        capacity = max(capacity, min(_SHARE_A_LINE, total // threads, _MOST_GATHERED // size))
     job, room = [], capacity
     for piece in pieces:
         start, count = 0, len(piece.out)

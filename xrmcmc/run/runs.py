@@ -11,7 +11,7 @@ import xarray as xr
 from xrmcmc.core.block import EMPTY, Block
 from xrmcmc.core.scratch import Scratch
 from xrmcmc.run import conventions as names
-from xrmcmc.run.blocks import fill_block, flat_pieces
+from xrmcmc.run.blocks import flat_pieces, gather_rows
 from xrmcmc.run.conventions import CHAIN, DRAW
 from xrmcmc.run.labels import element_labels
 from xrmcmc.run.notices import announce
@@ -118,4 +118,4 @@ def _block(arrays: list[np.ndarray], layout: Layout, is_split: bool) -> Block:
             np.reshape(values, (-1, *values.shape[-2:])), layout, np.empty((values[..., 0, 0].size, 1))
         )
     ]
-    return fill_block(pieces, Scratch(), is_split)
+    return Block(gather_rows(pieces, Scratch()), layout.chains, layout.lengths, Scratch(), is_split=is_split)
