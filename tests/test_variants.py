@@ -139,7 +139,7 @@ def test_a_variable_keeps_each_variants_warmup_mark():
 
 def test_pandas_groupby():
     frame = xrmcmc.combine(RUNS).mcmc.to_dataframe().reset_index()
-    table = frame.groupby("variant").apply(lambda g: g.dropna(axis=1, how="all").mcmc.warmup().summary())
+    table = frame.groupby("variant").apply(lambda g: g.mcmc.warmup().summary())
     pd.testing.assert_frame_equal(pd.DataFrame(table), pd.DataFrame(frame.mcmc.warmup().summary()), check_like=True)
     np.testing.assert_allclose(table.loc["thinned"], RUNS["thinned"].mcmc.warmup().summary())
 
@@ -172,6 +172,19 @@ def test_one_name_with_two_shapes_needs_a_tree():
         ("unpooled", "theta[Choate]"),
     ]
     assert tree.mcmc.check(min_ess=50).variants == {"pooled": True, "unpooled": True}
+
+
+def test_a_tree_may_hold_combined_runs():
+    tree = xr.DataTree.from_dict({"several": xrmcmc.combine(RUNS), "one": RUNS["short"]})
+    np.testing.assert_array_equal(tree.mcmc.summary().loc["several/short"], tree.mcmc.summary().loc["one"])
+    assert list(tree.mcmc.check().variants) == ["several/long", "several/short", "several/thinned", "one"]
+
+
+def test_saving_an_arviz_tree_keeps_every_group(tmp_path):
+    tree = xr.DataTree.from_dict({"posterior": RUNS["long"], "prior": RUNS["short"]})
+    tree.mcmc.save(tmp_path / "tree.nc")
+    with xr.open_datatree(tmp_path / "tree.nc") as saved:
+        np.testing.assert_array_equal(saved["prior"].mu, RUNS["short"].mu)
 
 
 def test_a_tree_warns_once_per_kind():

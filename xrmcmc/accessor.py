@@ -344,10 +344,13 @@ class Draws(Generic[Data]):
         return write_report(flatten(self._source), path, title=title)
 
     def save(self, path: str | os.PathLike[str], *, layout: str = "flat", compress: bool = False) -> None:
-        """Write a netCDF4 archive, "flat" or in ArviZ's groups. The file ends up wholly old or wholly new."""
+        """Write a netCDF4 archive, "flat" or in ArviZ's groups. The file ends up wholly old or wholly new.
+
+        A tree keeps all its groups.
+        """
         from xrmcmc.io.archive import save
 
-        save(apply(self._source, lambda run: run), path, layout=layout, compress=compress)
+        save(self._source if isinstance(self._source, xr.DataTree) else flatten(self._source), path, layout=layout, compress=compress)
 
     def to_datatree(self) -> xr.DataTree:
         """The run in ArviZ's groups."""

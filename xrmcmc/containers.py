@@ -12,6 +12,7 @@ from xrmcmc.problems import for_each_variant
 from xrmcmc.run import combine, selection
 from xrmcmc.run.conventions import VARIANT
 from xrmcmc.run.description import describe
+from xrmcmc.run.results import under_variants
 
 Container: TypeAlias = xr.Dataset | xr.DataArray | xr.DataTree | pd.DataFrame
 Runs = xr.Dataset | dict[str, xr.Dataset]
@@ -71,8 +72,10 @@ def _alike(data: Container, result: Any) -> Any:
 def join_results(results: Mapping[str, Any]) -> Any:
     first = next(iter(results.values()))
     if isinstance(first, pd.DataFrame):
-        table = pd.concat(results, names=[VARIANT])
-        return type(first)(table) if first.index.names != [None] else table.reset_index(0).reset_index(drop=True)
+        if first.index.names != [None]:
+            return type(first)(under_variants(results))
+        indexed = {n: t.set_index(VARIANT, append=True) if VARIANT in t else t for n, t in results.items()}
+        return under_variants(indexed).reset_index(VARIANT).reset_index(drop=True)
     return xr.DataTree.from_dict(
         {name: result.to_dataset() if isinstance(result, xr.DataArray) else result for name, result in results.items()}
     )

@@ -25,7 +25,7 @@ def main():
     print(f"Acceptance rate {acceptance:.3f}; mean {mean:.3f}, exactly {56 / 93:.3f}")
 
     with warnings.catch_warnings(action="ignore", category=xrmcmc.MCMCWarning):  # Burn-in is left in on purpose.
-        two = xrmcmc.sample(model, walk, chains=2, warmup=0, draws=5000, init=[{"p": 0.05}, {"p": 0.95}], seed=2)
+        two = xrmcmc.sample(model, walk, chains=2, warmup=0, draws=5000, init=[{"p": 0.05}, {"p": 0.95}], seed=3)
     early = float(two.isel(draw=slice(50)).mcmc.rhat(method="classic", split=False)["p"])
     late = float(two.mcmc.warmup(500).rhat(method="classic", split=False)["p"])
     print(f"R-hat {early:.3f} on the first 50 draws, {late:.3f} after a burn-in of 500")

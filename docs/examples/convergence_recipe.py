@@ -25,7 +25,7 @@ def main():
             chains=5,
             warmup=0,
             draws=5000,
-            seed=1,
+            seed=4,
         )
     rows = {}
     for iterations in (50, 500, 2000, 5000):

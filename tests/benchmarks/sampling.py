@@ -24,8 +24,6 @@ from tests.benchmarks import sampling_peers as peers
 from tests.benchmarks.harness import Row, Seconds, warm
 from tests.samplers import models
 
-SEED = 1
-
 
 def schools_loop(mu, tau, z, y, sigma):
     """The same posterior as a loop, which is how one writes for Numba."""
@@ -84,26 +82,28 @@ PROBLEMS = [
 ]
 
 
-def cost(run, *arguments, **options):
-    from xrmcmc.summaries.table import summary
+def cost(run, seeds):
+    """`run(seed)` gives seconds and draws. One seed's smallest ESS is erratic, so quick jobs pool several."""
+    seconds = effective = 0
+    for seed in range(1, seeds + 1):
+        took, draws = run(seed)
+        with warnings.catch_warnings(action="ignore"):
+            effective += xr.DataArray(draws, dims=("chain", "draw", "element")).mcmc.ess().min().item()
+        seconds += took
+    return Seconds(1000 * seconds / effective)
 
-    seconds, draws = run(*arguments, **options)
-    with warnings.catch_warnings(action="ignore"):
-        smallest = summary(xr.Dataset({"x": (("chain", "draw", "element"), draws)}))["ess_bulk"].min()
-    return Seconds(1000 * seconds / smallest)
 
-
-def run_ours(model, draws):
+def run_ours(model, draws, seed):
     with warnings.catch_warnings(action="ignore"):
         start = time.perf_counter()
-        run = xrmcmc.sample(model, draws=draws, seed=SEED, progress=False)
+        run = xrmcmc.sample(model, draws=draws, seed=seed, progress=False)
         seconds = time.perf_counter() - start
     return seconds, np.concatenate([np.atleast_3d(run[name].values) for name in model.parameter_names], axis=2)
 
 
-def _nutpie_costs(name, compiled, names, draws):
+def _nutpie_costs(name, compiled, names, draws, seeds):
     def call(**options):
-        return cost(peers.run_nutpie, compiled(), names, draws, SEED, **options)
+        return cost(partial(peers.run_nutpie, compiled(), names, draws, **options), seeds)
 
     costs = {"nutpie": call}
     if name == "gaussian":  # Not its default, but its answer to correlation.
@@ -113,23 +113,29 @@ def _nutpie_costs(name, compiled, names, draws):
 
 def _problem_rows(folder, name, title, params, data, functions):
     gradient, compiled, plain, flat = functions
-    names, floor = list(params), 2.0 if name == "schools" else None
+    names, (floor, seeds) = list(params), (2.0, 8) if name == "schools" else (None, 1)
     with_gradient = xrmcmc.Model(params, value_and_gradient=gradient, data=data, jit=True)
     without = xrmcmc.Model(params, log_density=compiled, data=data, jit=True)
     for_nutpie = cache(partial(peers.compile_nutpie, name, data))
     for draws in (1000, 10_000) if name == "schools" else (1000,):
         case = f"{title}, 4 x {draws:,} draws"
-        ours = partial(cost, run_ours, with_gradient, draws)
-        yield Row("sample, jit with a gradient", case, ours, _nutpie_costs(name, for_nutpie, names, draws), floor)
-        jags = warm(partial(cost, peers.run_jags, folder / name, name, data, names, draws, SEED))
-        ours = partial(cost, run_ours, without, draws)
+        ours = partial(cost, partial(run_ours, with_gradient, draws), seeds)
+        yield Row(
+            "sample, jit with a gradient", case, ours, _nutpie_costs(name, for_nutpie, names, draws, seeds), floor
+        )
+        jags = warm(partial(cost, partial(peers.run_jags, folder / name, name, data, names, draws), seeds))
+        ours = partial(cost, partial(run_ours, without, draws), seeds)
         yield Row("sample, jit without one", case, ours, {"JAGS": jags} if shutil.which("jags") else {}, floor)
     model = xrmcmc.Model(params, log_density=plain, data=data)
-    start = np.random.default_rng(SEED).uniform(-2, 2, (max(32, 2 * model.size + 2), model.size))
-    emcee = warm(partial(cost, peers.run_emcee, partial(flat, **data), start, 5000, SEED))
+    start = np.random.default_rng(1).uniform(-2, 2, (max(32, 2 * model.size + 2), model.size))
+    emcee = warm(partial(cost, partial(peers.run_emcee, partial(flat, **data), start, 5000), 1))
     rivals = {"emcee": emcee} if find_spec("emcee") else {}
     yield Row(
-        "sample, plain Python", f"{title}, 4 x 1,000 draws", partial(cost, run_ours, model, 1000), rivals, floor and 3.0
+        "sample, plain Python",
+        f"{title}, 4 x 1,000 draws",
+        partial(cost, partial(run_ours, model, 1000), 1),
+        rivals,
+        floor and 3.0,
     )
 
 

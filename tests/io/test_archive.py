@@ -222,6 +222,7 @@ def test_large_variables_are_cut_along_elements(path, compress):
 def test_long_chains_of_few_elements(path, monkeypatch, modest):
     monkeypatch.setattr("xrmcmc.io.lazy.CHUNK_BYTES", 2**21)
     monkeypatch.setattr("xrmcmc.io.lazy._MODEST_BYTES", modest)
+    monkeypatch.setattr("xrmcmc.io.lazy._READ_WHOLE_BYTES", modest)
     values = np.random.default_rng(0).random((2, 50_001, 7))
     save(xr.Dataset({"x": ((*SAMPLED, "element"), values)}), path)
     with netCDF4.Dataset(path) as file:

@@ -38,6 +38,7 @@ def test_arrays_as_blackjax_gives_them():
         ({"a": VALUES}, {"dims": {"c": "i"}}, "Unknown variable in dims= 'c'"),
         ({"a": VALUES}, {"warmup": 4}, "leaves none"),
         ({}, {}, "no arrays"),
+        ({"b": [np.zeros(5), np.zeros(4)]}, {}, "chains of 'b' differ in length"),
     ],
 )
 def test_arrays_that_cannot_be_a_run(arrays, options, message):

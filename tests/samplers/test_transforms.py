@@ -76,6 +76,21 @@ def test_a_value_that_rounds_to_its_bound_is_refused(extreme):
     assert to_declared(BLOCK, np.full(BLOCK.size, extreme)) is None
 
 
+def test_normal_draws_are_right_in_every_layer_and_the_tail():
+    @on_structs
+    def fill(work: Work):
+        fill_normal(work.random, work.result, 8_000_000)
+        return 0.0
+
+    work = Work(random=np.random.SFC64(1).state["state"]["state"], result=8_000_000)
+    invoke(fill, work)
+    edges = np.array([-np.inf, -4.5, *np.linspace(-4.1, 4.1, 401), 4.5, np.inf])
+    counts = np.histogram(work.result, edges)[0]
+    assert stats.chisquare(counts, np.diff(stats.norm.cdf(edges)) * 8_000_000).pvalue > 0.01
+    far = abs(work.result[abs(work.result) > 3.7])
+    assert stats.kstest(far, stats.truncnorm(3.7, np.inf).cdf).pvalue > 0.01
+
+
 def test_random_numbers_are_numpys_and_have_their_distributions():
     @on_structs
     def fill(work: Work):

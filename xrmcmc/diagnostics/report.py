@@ -6,7 +6,7 @@ from html import escape
 
 import pandas as pd
 
-from xrmcmc.run.conventions import VARIANT
+from xrmcmc.run.results import under_variants
 
 _WORST_SHOWN = 8
 _ITEMS_SHOWN = 12
@@ -94,13 +94,15 @@ def _cut(lines: list[str]) -> list[str]:
 def join_reports(reports: Mapping[str, Report], table: pd.DataFrame | None = None) -> Report:
     """One report on several variants."""
     if table is None:
-        table = pd.concat({name: report.table for name, report in reports.items()}, names=[VARIANT])
+        table = under_variants({name: report.table for name, report in reports.items()})
         table = table.sort_values("status", key=lambda status: status.map(_STATUSES.index), kind="stable")
     needs = [report.draws_needed for report in reports.values()]
     problems, advice, notes = (
         [f"{name}: {line}" for name, report in reports.items() for line in getattr(report, part)]
         for part in ("problems", "advice", "notes")
     )
-    passed = {name: report.ok for name, report in reports.items()}
+    passed = {}
+    for name, report in reports.items():
+        passed.update({f"{name}/{inner}": ok for inner, ok in report.variants.items()} or {name: report.ok})
     most = None if None in needs else max(need for need in needs if need is not None)
     return Report(all(passed.values()), table, most, problems, advice, notes, passed)

@@ -58,6 +58,7 @@ class Verdicts:
             ACCEPTABLE: rhat > thresholds.excellent_rhat,
         }
         self.findings = np.select(list(conditions.values()), list(conditions), EXCELLENT)
+        self._found = set(np.flatnonzero(np.bincount(self.findings)).tolist())
 
     def badness(self) -> np.ndarray:
         """Sorts ascending from the worst element to the best."""
@@ -82,7 +83,7 @@ class Verdicts:
             STALLED: self._stalled,
             RARE: self._rare,
         }
-        for row in np.flatnonzero(~np.isin(self.findings, list(plain))).tolist():
+        for row in np.flatnonzero(np.equal(reasons, np.array(None))).tolist():
             reasons[row] = writers.get(self.findings[row], self._unmixed)(row)
         return reasons
 
@@ -122,7 +123,7 @@ class Verdicts:
         return "; ".join(parts)
 
     def has(self, *findings: int) -> bool:
-        return bool(np.isin(self.findings, findings).any())
+        return not self._found.isdisjoint(findings)
 
     def named(self, *findings: int) -> str:
         rows = np.flatnonzero(np.isin(self.findings, findings))
@@ -177,6 +178,8 @@ class Verdicts:
         return advice
 
     def _correlated_pairs(self) -> str:
+        if not self.has(SLOW, APART, DRIFTING):
+            return ""
         rows = np.flatnonzero((self._ess < self._thresholds.min_ess) & np.isin(self.findings, (SLOW, APART, DRIFTING)))
         rows = rows[np.argsort(self._ess[rows], kind="stable")[:_CANDIDATES_FOR_PAIRS]]
         rows = np.array([row for row in sorted(rows) if self.labels[row] != LOG_DENSITY], np.intp)

@@ -15,7 +15,7 @@ from xrmcmc.run.conventions import CHAIN, DRAW, MARKS, VARIANT
 Chunks = int | str | Mapping[Any, Any] | None
 CHUNK_BYTES = 50_000_000
 _DISK_CHUNK_BYTES = 2**24
-_SMALL_BYTES, _MODEST_BYTES = 2**20, 2**28
+_SMALL_BYTES, _MODEST_BYTES, _READ_WHOLE_BYTES = 2**20, 2**28, 2**30
 
 
 def block_shape(variable: xr.Variable, size: int, unit: Sequence[int] | None = None) -> tuple[int, ...]:
@@ -35,7 +35,9 @@ def block_shape(variable: xr.Variable, size: int, unit: Sequence[int] | None = N
 
 def disk_chunks(variable: xr.Variable) -> tuple[int, ...]:
     """The elements of one dask chunk, over as many chains and draws as fill 16 MiB."""
-    shape = list(block_shape(variable, CHUNK_BYTES))
+    # Longer rows make whole reads quicker, and a variable of this size is mostly read whole.
+    is_wide = _MODEST_BYTES < variable.nbytes <= _READ_WHOLE_BYTES
+    shape = list(block_shape(variable, CHUNK_BYTES * 15 // 8 if is_wide else CHUNK_BYTES))
     for dim in (CHAIN, DRAW):
         if dim in variable.dims:
             axis = variable.dims.index(dim)

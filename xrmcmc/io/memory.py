@@ -57,6 +57,10 @@ def from_arrays(
     variables: dict[Hashable, xr.Variable] = {}
     expected: tuple[int, ...] = ()
     for name, array in named.items():
+        if isinstance(array, list | tuple) and len({np.shape(part) for part in array}) > 1:
+            raise ValueError(
+                f"The chains of {name!r} differ in length. Cut them alike, or pass a table to from_dataframe."
+            )
         values = array if hasattr(array, "__dask_graph__") else np.asarray(array)
         expected = expected or values.shape[: len(leading)]
         if values.ndim < len(leading) or values.shape[: len(leading)] != expected:
@@ -138,7 +142,7 @@ def from_dataframe(frame: pd.DataFrame, *, chain: str | None = None, draw: str |
             keys.labels[level] = own
 
     rest = np.array([i for i, name in enumerate(names[len(levels) :]) if name not in key_names], int)
-    if _is_one_variant_of_several(frame.index):  # The parameters of the others are empty columns here.
+    if _is_one_group_of_several(frame):  # The parameters of the others are empty columns here.
         rest = rest[frame.notna().any().to_numpy()[rest]]
     dtypes = frame.dtypes.to_numpy()[rest].tolist()
     plain = {dtype: _numpy_dtype(dtype) for dtype in set(dtypes)}
@@ -160,7 +164,10 @@ def from_dataframe(frame: pd.DataFrame, *, chain: str | None = None, draw: str |
     return long_run(columns, keys, parameters, np.asarray(numbers, _numpy_dtype(numbers.dtype)))
 
 
-def _is_one_variant_of_several(index: pd.Index) -> bool:
+def _is_one_group_of_several(frame: pd.DataFrame) -> bool:
+    if "name" in vars(frame):  # How groupby().apply() labels the frames that it passes.
+        return True
+    index = frame.index
     if not isinstance(index, pd.MultiIndex) or VARIANT not in index.names:
         return False
     level = index.names.index(VARIANT)

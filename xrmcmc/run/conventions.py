@@ -72,5 +72,7 @@ def with_attributes(run: xr.Dataset, dim: Hashable, attributes: dict[str, str]) 
 
 def _mark(run: xr.Dataset, variable: str, dim: str, attributes: dict[str, str]) -> xr.Dataset:
     run = with_attributes(run, dim, attributes)
-    run[variable] = xr.Variable((), np.int8(1))
+    mark = run.variables.get(variable)
+    if mark is None or mark.ndim or mark.dtype != np.int8 or mark.values != 1:
+        run[variable] = xr.Variable((), np.int8(1))
     return run

@@ -93,9 +93,8 @@ class Measurement:
             raise ValueError(f"The result needs the name {clashes[0]!r}, which the run already uses. Rename it first.")
         if PART in used and PART not in self.survey.run.sizes:
             new[PART] = np.array(["real", "imag"])
-        kept = result_coordinates(self.survey.run, used - set(added) - {DRAW, HALF})
-        result = xr.Dataset(variables, kept, dict(attributes))
-        return result.assign_coords(new) if new else result
+        labels = result_coordinates(self.survey.run, used - set(added) - {DRAW, HALF}, new)
+        return xr.Dataset(variables, labels, dict(attributes))
 
     @once
     def stacked(self) -> Any:

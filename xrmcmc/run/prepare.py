@@ -78,7 +78,7 @@ def _with_one_chain(run: xr.Dataset) -> xr.Dataset:
 
 def with_draws(run: xr.Dataset) -> dict[Hashable, xr.Variable]:
     """The data variables that have a draw dimension."""
-    coordinates = set(run.coords)
+    coordinates = run.coords
     return {name: v for name, v in run.variables.items() if DRAW in v.dims and name not in coordinates}
 
 

@@ -1,23 +1,39 @@
 """The coordinates and row labels of results."""
 
 import json
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.run.conventions import CHAIN, GROUP_ATTRIBUTE, VARIANT_RECORD
+from xrmcmc.run.conventions import CHAIN, GROUP_ATTRIBUTE, VARIANT, VARIANT_RECORD
 from xrmcmc.run.labels import PARAMETER, labels_along
 from xrmcmc.run.prepare import is_lazy
 from xrmcmc.run.survey import Survey
 
 
-def result_coordinates(run: xr.Dataset, dims: Collection[Hashable]) -> xr.Coordinates:
-    """The run's coordinates that lie along the given dimensions only."""
-    variables = {name: run.variables[name] for name in run.coords if set(run.variables[name].dims) <= set(dims)}
-    return xr.Coordinates(variables, {name: index for name, index in run.xindexes.items() if name in variables})
+def result_coordinates(
+    run: xr.Dataset, dims: Collection[Hashable], new: Mapping[Any, Any] | None = None
+) -> xr.Coordinates:
+    """The run's coordinates that lie along the given dimensions only, and new ones. A 1-D array makes a dimension."""
+    new, dims = new or {}, set(dims)
+    variables = {
+        name: variable
+        for name, variable in run.variables.items()
+        if dims.issuperset(variable.dims) and name in run.coords and name not in new
+    }
+    indexes = {name: index for name, index in run.xindexes.items() if name in variables} if variables else {}
+    for name, labels in new.items():
+        if isinstance(labels, xr.Variable):
+            variables[name] = labels
+        elif labels.ndim:
+            indexes[name] = xr.indexes.PandasIndex(labels, name, labels.dtype)
+            variables.update(indexes[name].create_variables())
+        else:
+            variables[name] = xr.Variable((), labels)
+    return xr.Coordinates(variables, indexes)
 
 
 def run_levels(survey: Survey) -> dict[Hashable, pd.Index]:
@@ -78,3 +94,15 @@ def join_tables(survey: Survey, tables: Sequence[pd.DataFrame | None]) -> pd.Dat
     levels = run_levels(survey)
     keys = [tuple(level[position] for level in levels.values()) for position in present]
     return pd.concat([tables[position] for position in present], keys=keys, names=list(levels))
+
+
+def under_variants(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The tables of a tree's children as one. A child's own variants are named like paths: `child/variant`."""
+    parts = {}
+    for name, table in tables.items():
+        if VARIANT in table.index.names:
+            groups = table.groupby(level=VARIANT, sort=False)
+            parts.update({f"{name}/{inner}": rows.droplevel(VARIANT) for inner, rows in groups})
+        else:
+            parts[name] = table
+    return pd.concat(parts, names=[VARIANT])

@@ -13,6 +13,7 @@ from xrmcmc.run.labels import labels_along
 from xrmcmc.run.notices import announce_unequal
 from xrmcmc.run.padding import Frame, as_slice, each_layout, layouts_of_chunk
 from xrmcmc.run.prepare import is_lazy
+from xrmcmc.run.results import result_coordinates
 
 
 def split(run: xr.Dataset) -> xr.Dataset:
@@ -49,14 +50,17 @@ def split(run: xr.Dataset) -> xr.Dataset:
         variables[name] = variable
 
     moved = [name for name, v in run.variables.items() if CHAIN in v.dims or DRAW in v.dims]
-    coordinates = {
-        CHAIN: (CHAIN, np.arange(2 * frame.chains), run[CHAIN].attrs),
-        DRAW: (DRAW, np.arange(half), run[DRAW].attrs),
-        names.PARENT_CHAIN: (CHAIN, np.repeat(np.asarray(labels_along(run, CHAIN)), 2)),
-        **{name: variables[name] for name in moved if name in run.coords and name in variables},
+    numbered = {CHAIN: np.arange(2 * frame.chains), DRAW: np.arange(half)}
+    variables[names.PARENT_CHAIN] = xr.Variable(CHAIN, np.repeat(np.asarray(labels_along(run, CHAIN)), 2))
+    along = {
+        name: variables[name]
+        for name in (*moved, names.PARENT_CHAIN)
+        if name in variables and name not in run.data_vars
     }
-    data_variables = {name: variables[name] for name in run.data_vars}
-    halves = xr.Dataset(data_variables, run.drop_vars(moved).coords, run.attrs).assign_coords(coordinates)
+    labels = result_coordinates(run, set(run.sizes) - {CHAIN, DRAW}, numbered | along)
+    halves = xr.Dataset({name: variables[name] for name in run.data_vars}, labels, run.attrs)
+    for dim in numbered.keys() & run.variables.keys():
+        halves.variables[dim].attrs = dict(run.variables[dim].attrs)
     return names.mark_padded(halves) if survey.seen is not None and (frame.dims or frame.expected) else halves
 
 

@@ -4,6 +4,8 @@ import copy
 import json
 import math
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial, reduce
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,7 @@ class Survey:
             name: v for name, v in with_draws(run).items() if CHAIN in v.dims and is_numeric(v) and 0 not in v.shape
         }
         self.frame = _frame(run, self._witnesses)
+        self._transposed: dict[str, Any] = {}
         self._adopt(self._find_seen())
 
     def _adopt(self, seen: Any) -> None:
@@ -80,7 +83,14 @@ class Survey:
             sizes = {**self.run.sizes, CHAIN: 1, **variable.sizes}
             return variable.set_dims({dim: sizes[dim] for dim in wanted}).data, leading
         data = variable.data
-        return (data if wanted == dims else data.transpose([dims.index(dim) for dim in wanted])), leading
+        if wanted == dims:
+            return data, leading
+        axes = [dims.index(dim) for dim in wanted]
+        if not is_lazy(variable):
+            return data.transpose(axes), leading
+        if (key := f"{data.name}{axes}") not in self._transposed:  # Each step of a dask graph is slow to build.
+            self._transposed[key] = data.transpose(axes)
+        return self._transposed[key], leading
 
     def restored(self, variable: xr.Variable, data: Any, chain: str = CHAIN) -> xr.Variable:
         """New data in the arranged order, as a variable with the old one's dimension order and attributes."""
@@ -188,23 +198,18 @@ class Survey:
             return None
         by_size = sorted(witnesses.values(), key=lambda v: math.prod(v.shape))
         seen: Any = False
+        runs = len(self.frame.dims)
         for variable in (v for v in by_size if not is_lazy(v)):
             values, _ = self.arranged(variable)
-            first = values[(slice(None),) * len(self.frame.dims) + (0,) * (values.ndim - 2 - len(self.frame.dims))]
+            first = values[(slice(None),) * runs + (0,) * (values.ndim - 2 - runs)]
             # All padding touches the first chain or the last draw.
             if not (np.isnan(first[..., 0, :]).any() or np.isnan(first[..., -1]).any()):
                 return None
-            seen = seen | self._has_values(values)
+            seen = seen | _has_values(values, runs=runs)
             if seen.all():
                 return None
-        for variable in [v for v in by_size if is_lazy(v)][:_LAZY_WITNESSES]:
-            values, _ = self.arranged(variable)
-            first_chunk = (slice(None),) * len(self.frame.dims) + (0,) * (values.ndim - 2 - len(self.frame.dims))
-            seen = seen | self._has_values(values.blocks[(*first_chunk, slice(None), slice(None))])
-        return seen
-
-    def _has_values(self, values: Any) -> Any:
-        return ~np.isnan(values).all(axis=tuple(range(len(self.frame.dims), values.ndim - 2)))
+        lazy = [self.arranged(v)[0] for v in by_size if is_lazy(v)][:_LAZY_WITNESSES]
+        return _lazily_seen(lazy, seen, runs) if lazy else seen
 
     def _axes_that_variables_lack(self) -> tuple[int, ...]:
         """A concat puts its dimension first, and leaves a whole variable NaN where a run lacks it."""
@@ -218,6 +223,26 @@ class Survey:
             if len(suspects) < len(values) and any(np.isnan(values[i]).all() for i in suspects):
                 return (0,)
         return ()
+
+
+def _has_values(*arrays: np.ndarray, runs: int) -> np.ndarray:
+    """Where any of the arranged arrays has an element that is not NaN."""
+    return reduce(np.logical_or, [~np.isnan(values).all(axis=tuple(range(runs, values.ndim - 2))) for values in arrays])
+
+
+def _lazily_seen(witnesses: list[Any], seen: Any, runs: int) -> Any:
+    """Only each witness's first chunk of elements is read, so that the rest need not wait in memory."""
+    import dask.array as da
+
+    axes, unused, arguments = tuple(range(runs + 2)), count(runs + 2), []
+    for values in witnesses:
+        elements = list(islice(unused, values.ndim - 2 - runs))
+        if math.prod(values.numblocks[runs:-2]) > 1:
+            values = values.blocks[(slice(None),) * runs + (0,) * len(elements)]
+        arguments += [values, (*axes[:runs], *elements, *axes[runs:])]
+    meta = np.empty((0,) * len(axes), np.bool_)
+    found = da.blockwise(partial(_has_values, runs=runs), axes, *arguments, concatenate=True, meta=meta)
+    return found if seen is False else found | seen
 
 
 def _frame(run: xr.Dataset, witnesses: dict[Hashable, xr.Variable]) -> Frame:

@@ -13,6 +13,7 @@ from xrmcmc.run.conventions import (
     DRAW,
     LOG_DENSITY,
     PRESENT,
+    WARMUP_REMOVED,
     is_log_likelihood,
     is_statistic,
     mark_warmup_removed,
@@ -124,6 +125,8 @@ class Recording:
             for dim, length in zip(dims, values.shape):
                 if dim not in coords:
                     coords[dim] = self.model.coords.get(dim, np.arange(length))
+        if self.settings.warmup:
+            variables[WARMUP_REMOVED] = (), np.int8(1)  # Cheaper now than by assignment.
         run = xr.Dataset(variables, coords, attrs)
         return mark_warmup_removed(run) if self.settings.warmup else run
 

@@ -1,6 +1,7 @@
 """One chain: its memory, its steps' states, and its way through the warm-up windows."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
 
@@ -33,8 +34,10 @@ class Runner:
         rng: np.random.Generator,
         start: np.ndarray,
         log_lik_shape: tuple[int, ...] | None,
+        adapting: AbstractContextManager[Any],
     ) -> None:
         self.model, self.sweep, self.index, self.rng = model, sweep, index, rng
+        self._adapting = adapting
         self.errors: list[BaseException] = []
         self._bound: dict[int, tuple[adaptors.Adaptor, Any]] = {}
         self.chain = chain = driver.Chain(
@@ -99,8 +102,9 @@ class Runner:
     def _adapt(self) -> None:
         now = self.chain.iteration
         windows = [end - start for start, end in pairwise([now, *(end for end in self._ends if end > now)])]
-        for step, state in zip(self.sweep, self.states):
-            step.adapt(state, windows)
+        with self._adapting:
+            for step, state in zip(self.sweep, self.states):
+                step.adapt(state, windows)
 
     def _views(self, iteration: int) -> list[np.ndarray]:
         if iteration >= max(self._ends, default=0):

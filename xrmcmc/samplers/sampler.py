@@ -7,10 +7,12 @@ depends on where rounds end or on which thread runs it.
 import base64
 import json
 import math
+import threading
 import time
 import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +20,7 @@ import numpy as np
 
 from xrmcmc.core.threads import thread_count
 from xrmcmc.samplers import trials
-from xrmcmc.samplers.blas import single_threaded_blas
+from xrmcmc.samplers.blas import SMALLEST_THREADED, single_threaded_blas
 from xrmcmc.samplers.interruption import stopping_on_interrupt
 from xrmcmc.samplers.kernels.chain import RUNNING
 from xrmcmc.samplers.model import Model, shaped
@@ -50,8 +52,10 @@ class Sampler:
         require_right_gradient(model, starts[0])
         shape = trials.pointwise(model, model.unpack(starts[0])).shape if model.records_log_lik else None
         self.recording = Recording(model, sweep, settings, shape)
+        # A small fit is many short NumPy calls, which slow down when two threads trade the interpreter lock.
+        adapting = threading.Lock() if model.size < SMALLEST_THREADED else nullcontext()
         self.runners = [
-            Runner(model, sweep, settings, index, rng, start, shape)
+            Runner(model, sweep, settings, index, rng, start, shape, adapting)
             for index, (rng, start) in enumerate(zip(rngs, starts))
         ]
         self.goal = settings.draws  # Kept draws per chain.

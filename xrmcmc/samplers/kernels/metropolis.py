@@ -19,7 +19,8 @@ from xrmcmc.samplers.parameters import WHOLE
 
 DEGREES = 5.0  # Of the t distribution that jumps leave invariant.
 GOOD_FIT = 0.4  # A jump that renews this much leaves no need for gradients.
-RENEWALS = 2.5  # How often an iteration should renew the position.
+RENEWALS = 3.25  # How often an iteration should renew the position.
+WARMUP_RENEWALS = 2.5  # The fit needs less independence than the draws do.
 
 
 class Adapted(Struct):
@@ -83,8 +84,7 @@ def _leap(chain: Chain, block: Block, step: Adapted, is_walk: bool) -> float:
         spread = scale * math.sqrt(before / chi_square(chain.random, DEGREES + size))
     for i in range(size):
         proposed[i] = keep * white[i] + spread * noise[i]
-    copy(noise, proposed, size)
-    stretch(metric, noise, False)
+    stretch(metric, proposed, noise, False)
     bend = 0.0
     for i in range(size):
         w, skew = noise[i], metric.skew[i]
@@ -111,8 +111,8 @@ def _whiten(block: Block, step: Adapted) -> None:
         if skew != 0:
             w = (w + skew - skew * math.sqrt(w * (w + 2 * skew) + 1)) / (1 - skew * skew)
             step.bend += math.log(1 + skew * w / math.sqrt(1 + w * w))
-        step.white[i] = w
-    stretch(metric, step.white, True)
+        step.noise[i] = w
+    stretch(metric, step.noise, step.white, True)
 
 
 @inner
@@ -161,9 +161,10 @@ def adapted_metropolis(chain: Chain, block: Block, step: Adapted) -> float:
     catch_up(chain, block)
     step.moves = step.accepted = 0.0
     most = block.size + 8
-    suffices = step.fitted != 0 and step.renewal * most > RENEWALS
+    suffices = step.fitted != 0 and step.renewal * most > WARMUP_RENEWALS
     if step.fitted:
-        _leaps(chain, block, step, int(RENEWALS / step.renewal + 0.7) if suffices else most >> 1)
+        renewals = WARMUP_RENEWALS if chain.iteration < chain.warmup else RENEWALS
+        _leaps(chain, block, step, int(renewals / step.renewal + 0.7) if suffices else most >> 1)
     if not suffices or chain.iteration % block.size == 0:
         _sweep(chain, block, step)
     step.accepted /= step.moves

@@ -55,8 +55,8 @@ class Hamiltonian(Struct):
 def _standardise(step: Hamiltonian, point: Floats, size: int) -> None:
     scale = step.metric.scale
     for i in range(size):
-        point[2 * size + i] = scale[i] * point[size + i]
-    stretch(step.metric, at(point, 2 * size), False)
+        step.velocity[i] = scale[i] * point[size + i]
+    stretch(step.metric, step.velocity, at(point, 2 * size), False)
 
 
 @inner
@@ -76,8 +76,7 @@ def _leapfrog(chain: Chain, block: Block, step: Hamiltonian, point: Floats, time
     size, velocity, scale = block.size, step.velocity, step.metric.scale
     force, momentum = at(point, 2 * size), at(point, 3 * size)
     add_scaled(momentum, time / 2, force, size)
-    copy(velocity, momentum, size)
-    stretch(step.metric, velocity, False)
+    stretch(step.metric, momentum, velocity, False)
     for i in range(size):
         point[i] += time * scale[i] * velocity[i]
     height = _visit(chain, block, step, point)

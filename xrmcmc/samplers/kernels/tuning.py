@@ -50,12 +50,13 @@ class Metric(Struct):
 
 
 @inner
-def stretch(metric: Metric, vector: Floats, inverse: bool) -> None:
-    """Apply the correlated part of the metric, or its inverse, in place."""
+def stretch(metric: Metric, source: Floats, target: Floats, inverse: bool) -> None:
+    """Apply the correlated part of the metric, or its inverse. A separate target lets the products overlap."""
+    copy(target, source, metric.size)
     for k in range(metric.rank):
         direction = at(metric.directions, k * metric.size)
         factor = 1 / metric.stretch[k] if inverse else metric.stretch[k]
-        add_scaled(vector, (factor - 1) * dot(direction, vector, metric.size), direction, metric.size)
+        add_scaled(target, (factor - 1) * dot(direction, source, metric.size), direction, metric.size)
 
 
 class History(Struct):

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from xrmcmc.core.compiled import Kernel
     from xrmcmc.samplers.runner import Runner
 
+_FEWEST_FOR_A_FIT = 30
+
 
 class Metropolis(Step):
     """Propose and accept or reject. By default the proposals adapt, in warm-up only, and a draw takes several.
@@ -107,7 +109,7 @@ class Metropolis(Step):
             return
         size, history, scales = state.metric.size, state.history, state.scales
         enough = size + 8  # Fewer draws cannot show correlations, and sweeps do as well as a diagonal fit.
-        if history.count >= enough or (history.count and not windows):
+        if history.count >= max(enough, _FEWEST_FOR_A_FIT) or (history.count and not windows):
             shape = adaptation.fit_for_metropolis(
                 history, state.metric, scales.value[:size] / 2.4, is_fitted=state.fitted
             )
