@@ -173,6 +173,13 @@ def test_unequal_chains():
         xr.testing.assert_equal(run.mcmc.split().rhat(), common.rhat())
 
 
+def test_derived_values_leave_a_short_chains_padding_alone():
+    whole = labelled_run(draws=40, chains=2)
+    run = xr.concat([whole.isel(chain=[0]), whole.isel(chain=[1], draw=slice(20))], "chain", join="outer")
+    with pytest.warns(xrmcmc.MCMCWarning, match="chain 1 has 20"):
+        assert run.mcmc.derive(finite=lambda d: d.mu < 1e9).mean().finite == 1
+
+
 def test_text_dates_and_complex_values():
     run = run_of(z=GOOD + 1j * OTHER, word=np.full((4, 1000), "a"), day=np.zeros((4, 1000), "M8[s]"))
     with pytest.warns(xrmcmc.MCMCWarning, match="Left out: word, day"):

@@ -94,7 +94,15 @@ def test_summary_rows_and_columns():
     assert " ".join(other.columns) == "mean sd q7 hdi_lower hdi_upper mcse_mean mcse_sd ess_bda3 rhat"
     assert other.loc["mu", "mcse_mean"] == RUN.mcmc.mcse(method="batch").mu
     per_chain = RUN.mcmc.summary(per_chain=True).xs(2, level="chain")
-    pd.testing.assert_frame_equal(per_chain, pd.DataFrame(RUN.isel(chain=[2]).mcmc.summary()))
+    pd.testing.assert_frame_equal(per_chain, RUN.isel(chain=[2]).mcmc.summary())
+
+
+def test_a_summary_is_an_ordinary_frame_that_rounds_only_when_shown():
+    table = (RUN + 1e9).mcmc.summary()
+    assert f"{table.loc['mu', 'mean']:.3f}" in repr(table.loc[["mu"], ["mean", "sd"]])
+    for derived in (table.T, table[["rhat"]], table.astype(str)):
+        assert repr(derived) == repr(pd.DataFrame(derived))
+    assert "mu" in repr(table.reset_index()) and "count" in repr(table.describe())
 
 
 def test_the_accessor_holds_no_state():

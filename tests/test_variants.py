@@ -70,7 +70,7 @@ def test_tables_equal_each_run_alone(runs, join, step):
     for label, call in TABLES.items():
         table = call(together)
         for name, run in runs.items():
-            expected, own = pd.DataFrame(call(STEPS[step](run.mcmc))), table.loc[name]
+            expected, own = call(STEPS[step](run.mcmc)), table.loc[name]
             assert len(own) == len(expected), label
             pd.testing.assert_frame_equal(own.loc[expected.index, expected.columns], expected, obj=label)
     for label, call in JOINT.items():

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
+from typing import Any
 
 import pandas as pd
 
+from xrmcmc.problems import first_few
 from xrmcmc.run.results import under_variants
 
 _WORST_SHOWN = 8
@@ -54,12 +56,15 @@ class Report:
     def sections(self) -> dict[str, list[str]]:
         """The report's lines under their headings, cut to a readable length."""
         faulty = self.table["reason"][self.table["status"].isin(_STATUSES[:2])]
-        worst = [
-            f"{': '.join(map(str, label)) if isinstance(label, tuple) else label}: {reason}"
-            for label, reason in faulty.head(_WORST_SHOWN).items()
-        ]
-        if len(faulty) > _WORST_SHOWN:
-            worst.append(f"and {len(faulty) - _WORST_SHOWN:,} more; see .table")
+        # Elements of one run that share a reason share a line.
+        alike: dict[tuple[Any, ...], list[str]] = {}
+        for label, reason in faulty.items():
+            *run, element = label if isinstance(label, tuple) else (label,)
+            if (*run, reason) in alike or len(alike) < _WORST_SHOWN:
+                alike.setdefault((*run, reason), []).append(element)
+        worst = [": ".join([*map(str, run), first_few(names), reason]) for (*run, reason), names in alike.items()]
+        if rest := len(faulty) - sum(map(len, alike.values())):
+            worst.append(f"and {rest:,} more; see .table")
         sections = {
             "Problems": _cut(self.problems),
             "Worst elements": worst,

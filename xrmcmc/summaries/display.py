@@ -48,7 +48,17 @@ def _to_precision(value: float, precision: float) -> str:
 
 
 class Table(pd.DataFrame):
-    """A DataFrame at full precision that rounds only when shown. What is computed from it is a plain DataFrame."""
+    """A DataFrame at full precision. While it has its sd or MCSE, it is shown with the digits that they support."""
+
+    @property
+    def _constructor(self) -> type["Table"]:
+        return Table
+
+    def _knows_its_errors(self) -> bool:
+        if not self.columns.is_unique or self.columns.nlevels > 1 or pd.get_option("display.float_format"):
+            return False
+        kinds = {self[name].dtype.kind for name in ("sd", "mcse_mean", "mcse") if name in self}
+        return kinds == {"f"}
 
     def _shown(self) -> tuple[pd.DataFrame, str]:
         most, few = pd.get_option("display.max_rows"), pd.get_option("display.min_rows")
@@ -59,13 +69,13 @@ class Table(pd.DataFrame):
         return ends, f"The first and last {half} of {len(self):,} rows."
 
     def __repr__(self) -> str:
-        if not self.columns.is_unique:
+        if not self._knows_its_errors():
             return super().__repr__()
         rows, note = self._shown()
         return f"{rows.to_string()}\n{note}".rstrip("\n")
 
     def _repr_html_(self) -> str | None:
-        if not self.columns.is_unique:
+        if not self._knows_its_errors():
             return super()._repr_html_()  # type: ignore[misc]
         rows, note = self._shown()
         return f'<div class="tex2jax_ignore mathjax_ignore">{rows.to_html(border=0)}{note}</div>'
