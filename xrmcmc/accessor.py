@@ -350,7 +350,7 @@ class Draws(Generic[Data]):
         """
         from xrmcmc.io.archive import save
 
-        save(self._source if isinstance(self._source, xr.DataTree) else flatten(self._source), path, layout=layout, compress=compress)
+        save(containers.as_saved(self._source), path, layout=layout, compress=compress)
 
     def to_datatree(self) -> xr.DataTree:
         """The run in ArviZ's groups."""

@@ -99,6 +99,11 @@ def groupby(data: Container, name: Hashable) -> Any:
     return apply_alike(data, partial(combine.groupby, name=name))
 
 
+def as_saved(data: Container) -> Any:
+    """Flattening a tree would lose groups such as the prior."""
+    return data if isinstance(data, xr.DataTree) else flatten(data)
+
+
 def as_log_likelihood(data: Container) -> Container:
     """A criterion takes a DataArray for the log-likelihood, unless it is named as a deviance."""
     return data.rename("log_lik") if isinstance(data, xr.DataArray) and data.name != "deviance" else data
