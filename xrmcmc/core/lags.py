@@ -68,10 +68,10 @@ class Series:
 
     def _sums(self, rows: np.ndarray, starts: np.ndarray, take: int, lags: int) -> np.ndarray:
         """Lagged products within the windows of `take` draws at each start of each chain."""
-        windows = np.empty((len(rows), self.chains, len(starts), 4), np.intp)
-        windows[..., 0], windows[..., 1] = np.arange(len(rows))[:, None, None], rows[:, None, None]
-        windows[..., 2], windows[..., 3] = np.arange(self.chains)[:, None], starts
-        windows = windows.reshape(-1, 4)
+        grid = np.empty((len(rows), self.chains, len(starts), 4), np.intp)
+        grid[..., 0], grid[..., 1] = np.arange(len(rows))[:, None, None], rows[:, None, None]
+        grid[..., 2], grid[..., 3] = np.arange(self.chains)[:, None], starts
+        windows = grid.reshape(-1, 4)
         direct = lags <= _MOST_DIRECT_LAGS
         size = take + whole_passes(lags) + LAGS_PER_PASS if direct else _fft_size(take + lags)
         batch = max(1, min(_BATCH_VALUES // size, len(windows)))

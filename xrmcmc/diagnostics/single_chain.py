@@ -20,7 +20,7 @@ def _table(measurement: Measurement, columns: dict[str, np.ndarray], passed: np.
     runs, elements, _ = measurement.rows
     every = np.ones(measurement.flags.shape, np.bool_)
     every[measurement.rows] = passed
-    return pd.DataFrame({**columns, "all_passed": every.all(axis=2)[runs, elements]}, measurement.index())
+    return pd.DataFrame({**columns, "all_passed": every[runs, elements].all(axis=1)}, measurement.index())
 
 
 def geweke(run: xr.Dataset, *, first: float = 0.1, last: float = 0.5, level: float = 0.05) -> pd.DataFrame:

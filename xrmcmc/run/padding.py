@@ -7,6 +7,7 @@ chain. Any other gap stays in the run, as evidence.
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def run_axes(seen: np.ndarray | None, frame: Frame, known: tuple[int, ...] = ())
     for axis in range(frame.certain, len(frame.dims) if seen is not None else 0):
         assert seen is not None
         others = tuple(other for other in range(len(frame.dims)) if other != axis and other not in axes)
-        slices = seen.any(axis=others, keepdims=True)
+        slices: Any = seen.any(axis=others, keepdims=True)
         outline = np.concatenate([slices.any(axis=-1), slices.any(axis=-2)], axis=-1)
         missing = (outline != outline.any(axis=axis, keepdims=True)).sum(axis=-1) * outline.any(axis=-1)
         if axis not in axes and missing.max() > (frame.lone and seen.shape[-2] == 1):
@@ -101,7 +102,7 @@ def find_layouts(seen: np.ndarray | None, frame: Frame, axes: tuple[int, ...], c
         return np.full((1,) * len(frame.dims), whole, dtype=object)
     pooled = tuple(axis for axis in range(len(frame.dims)) if axis not in axes)
     lone = frame.lone and all(seen.shape[axis] == 1 for axis in pooled)
-    seen = seen.any(axis=pooled, keepdims=True)
+    seen = np.asarray(seen.any(axis=pooled, keepdims=True))
     layouts = np.empty(seen.shape[:-2], dtype=object)
     for index in np.ndindex(layouts.shape):
         layouts[index] = _layout(seen[index], frame, lone, frame.expected or bool(axes))
@@ -109,7 +110,7 @@ def find_layouts(seen: np.ndarray | None, frame: Frame, axes: tuple[int, ...], c
 
 
 def _layout(seen: np.ndarray, frame: Frame, lone: bool, expected: bool) -> Layout:
-    chains, live = np.flatnonzero(seen.any(axis=1)), seen.any(axis=0)
+    chains, live = np.flatnonzero(seen.any(axis=1)), np.asarray(seen.any(axis=0))
     if not len(chains):
         return Layout(chains, chains, chains, 0)
     if not (frame.exact or (expected and frame.variables > 1)):

@@ -55,7 +55,7 @@ def maximum_likelihood(model: Model, run: xr.Dataset | None, init: Mapping[str, 
         # At a peak, the delta method gives exactly the information on the declared scale.
         spreads = [_along(block, free, 1e-4 * axis) / 1e-4 for axis in axes.T]
         se = np.sqrt(np.square(spreads).sum(axis=0)) if spreads else np.zeros(model.size)
-        for index in np.flatnonzero(doubtful):
+        for index in np.flatnonzero(doubtful).tolist():
             se[_along(block, free, np.eye(1, block.size, index)[0] * 1e-4 * (1 + abs(free[index]))) != 0] = np.nan
             se[block.slot[index]] = np.nan
     rows = np.concatenate([np.arange(model.size)[parameter.span] for parameter in used])

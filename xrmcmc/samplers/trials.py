@@ -123,7 +123,9 @@ def data_checksum(model: Model) -> int:
     checksum = 0
     for name, value in sorted(model.data.items(), key=lambda item: str(item[0])):
         if isinstance(value, np.ndarray) and value.dtype.kind not in "OT":
-            checksum = zlib.crc32(value.ravel().view(np.uint8), zlib.crc32(f"{name}{value.shape}".encode(), checksum))
+            checksum = zlib.crc32(
+                value.ravel().view(np.uint8).data, zlib.crc32(f"{name}{value.shape}".encode(), checksum)
+            )
         elif np.isscalar(value):
             checksum = zlib.crc32(f"{name}={value!s}".encode(), checksum)
     return checksum
