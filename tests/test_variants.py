@@ -198,7 +198,7 @@ def test_groups_by_a_coordinate_never_pool_runs():
     runs = xrmcmc.combine(RUNS, coords={"prior": {"short": "narrow", "long": "wide", "thinned": "wide"}})
     grouped = runs.mcmc.groupby("prior").warmup()
     assert grouped.summary().index.names == ["prior", "variant", "parameter"]
-    np.testing.assert_array_equal(grouped.summary().loc["wide", "thinned"], RUNS["thinned"].mcmc.warmup().summary())
+    np.testing.assert_array_equal(grouped.summary().loc["wide"].loc["thinned"], RUNS["thinned"].mcmc.warmup().summary())
     assert grouped.split().rhat().mu.sel(prior="narrow") == chain_of_calls(RUNS["short"].mcmc).mu
     by_xarray = runs.groupby("prior").map(lambda group: chain_of_calls(group.mcmc))
     assert_arrays_equal_alone(by_xarray, RUNS, "variant", chain_of_calls, "prior")

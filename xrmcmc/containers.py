@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.problems import for_each_variant
-from xrmcmc.run import combine, selection
+from xrmcmc.run import grouping, selection
 from xrmcmc.run.conventions import VARIANT
 from xrmcmc.run.description import describe
 from xrmcmc.run.results import under_variants
@@ -54,7 +54,10 @@ def _name_of(array: xr.DataArray) -> Any:
 
 def apply(data: Container, function: Callable[[xr.Dataset], Any], join: Callable[[dict], Any] | None = None) -> Any:
     """Call a function of one flat Dataset. A tree's results are joined: by default, into a tree or a table."""
-    runs = flatten(data)
+    return over(flatten(data), function, join)
+
+
+def over(runs: Runs, function: Callable[[xr.Dataset], Any], join: Callable[[dict], Any] | None = None) -> Any:
     if isinstance(runs, dict):
         return (join or join_results)(for_each_variant(function, runs))
     return function(runs)
@@ -96,7 +99,7 @@ def groupby(data: Container, name: Hashable) -> Any:
     """A tree is grouped by variant already."""
     if name == VARIANT and isinstance(data, xr.DataTree) and isinstance(flatten(data), dict):
         return data
-    return apply_alike(data, partial(combine.groupby, name=name))
+    return apply_alike(data, partial(grouping.groupby, name=name))
 
 
 def as_saved(data: Container) -> Any:

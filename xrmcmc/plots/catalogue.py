@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from xrmcmc.containers import Runs, join_results
+from xrmcmc.containers import Runs, over
 from xrmcmc.diagnostics.check import check
 from xrmcmc.diagnostics.report import join_reports
 from xrmcmc.plots.elements import Element, Source, quietly, sources_of
-from xrmcmc.problems import first_few, for_each_variant, require_count
+from xrmcmc.problems import first_few, require_count
 from xrmcmc.run.conventions import LOG_DENSITY
 from xrmcmc.run.description import count
 from xrmcmc.run.selection import select
@@ -119,10 +118,6 @@ class Catalogue:
 def _usual_variables(source: Source, *, density: bool) -> list[Hashable]:
     parameters = [name for name in source.covered if name != LOG_DENSITY]
     return [*parameters, LOG_DENSITY] if LOG_DENSITY in source.covered and (density or not parameters) else parameters
-
-
-def over(runs: Runs, function: Callable[[xr.Dataset], Any], join: Callable[[dict], Any] = join_results) -> Any:
-    return join(for_each_variant(function, runs)) if isinstance(runs, dict) else function(runs)
 
 
 def keys_of(table: pd.DataFrame) -> list[Key]:

@@ -14,14 +14,14 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from xrmcmc.containers import Runs
+from xrmcmc.containers import Runs, over
 from xrmcmc.criteria.comparison import compare_runs
 from xrmcmc.criteria.pointwise import log_likelihood_names
 from xrmcmc.diagnostics.check import check
 from xrmcmc.diagnostics.report import Report, join_reports
 from xrmcmc.io.atomic import replacing
 from xrmcmc.plots import fit, mixing, posterior
-from xrmcmc.plots.catalogue import Catalogue, Key, Selection, keys_of, over, worst_first
+from xrmcmc.plots.catalogue import Catalogue, Key, Selection, keys_of, worst_first
 from xrmcmc.plots.elements import Source, quietly
 from xrmcmc.plots.sheet import Sheet
 from xrmcmc.run.conventions import ENERGY, VARIANT

@@ -9,10 +9,10 @@ import xarray as xr
 
 from xrmcmc.problems import first_few, require_choice
 from xrmcmc.run import conventions as names
-from xrmcmc.run.combine import stack
 from xrmcmc.run.conventions import CHAIN, DRAW
 from xrmcmc.run.prepare import as_run, is_numeric, with_draws
 from xrmcmc.run.runs import each_run
+from xrmcmc.run.stacking import stack
 from xrmcmc.run.survey import Survey
 
 

@@ -2,10 +2,7 @@
 
 import copy
 import json
-import math
 from collections.abc import Callable, Hashable, Mapping
-from functools import partial, reduce
-from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -13,10 +10,11 @@ import xarray as xr
 
 from xrmcmc.run import conventions as names
 from xrmcmc.run.conventions import CHAIN, DRAW, HALF, PRESENT, VARIANT
-from xrmcmc.run.padding import Frame, Layout, find_layouts, run_axes
+from xrmcmc.run.frame import frame_of
+from xrmcmc.run.padding import Layout, find_layouts, run_axes
 from xrmcmc.run.prepare import as_run, element_dims, is_lazy, is_numeric, with_draws
+from xrmcmc.run.witnesses import axes_that_variables_lack, find_seen
 
-_LAZY_WITNESSES = 4
 _CHUNK_BYTES = "64MiB"
 
 
@@ -37,15 +35,16 @@ class Survey:
         self._witnesses = {
             name: v for name, v in with_draws(run).items() if CHAIN in v.dims and is_numeric(v) and 0 not in v.shape
         }
-        self.frame = _frame(run, self._witnesses)
+        self.frame = frame_of(run, self._witnesses)
         self._transposed: dict[str, Any] = {}
-        self._adopt(self._find_seen())
+        witnesses = [self._witnesses[PRESENT]] if self.frame.exact else list(self._witnesses.values())
+        self._adopt(find_seen(witnesses, lambda variable: self.arranged(variable)[0], self.frame))
 
     def _adopt(self, seen: Any) -> None:
         self.seen: Any = None if isinstance(seen, np.ndarray) and seen.all() else seen
         self.is_settled = self.seen is None or isinstance(self.seen, np.ndarray)
         known = self.seen if self.is_settled else None
-        self._axes = run_axes(known, self.frame, self._axes_that_variables_lack())
+        self._axes = run_axes(known, self.frame, axes_that_variables_lack(list(self._witnesses.values()), self.frame))
         self.dims = tuple(self.frame.dims[axis] for axis in self._axes)
         self.layouts = find_layouts(known, self.frame, self._axes, self.frame.chains)
 
@@ -189,94 +188,3 @@ class Survey:
             attribute = names.ENSEMBLE_ATTRIBUTE if mark == names.ENSEMBLE else names.WARMUP_ATTRIBUTE
             has = xr.Variable((), attribute in attributes)
         return has.set_dims(frame)
-
-    def _find_seen(self) -> Any:
-        witnesses = self._witnesses
-        if self.frame.exact:
-            witnesses = {PRESENT: witnesses[PRESENT]}
-        if not witnesses or any(v.dtype.kind in "biu" for v in witnesses.values()):
-            return None
-        by_size = sorted(witnesses.values(), key=lambda v: math.prod(v.shape))
-        seen: Any = False
-        runs = len(self.frame.dims)
-        for variable in (v for v in by_size if not is_lazy(v)):
-            values, _ = self.arranged(variable)
-            first = values[(slice(None),) * runs + (0,) * (values.ndim - 2 - runs)]
-            # All padding touches the first chain or the last draw.
-            if not (np.isnan(first[..., 0, :]).any() or np.isnan(first[..., -1]).any()):
-                return None
-            seen = seen | _has_values(values, runs=runs)
-            if seen.all():
-                return None
-        lazy = [self.arranged(v)[0] for v in by_size if is_lazy(v)][:_LAZY_WITNESSES]
-        return _lazily_seen(lazy, seen, runs) if lazy else seen
-
-    def _axes_that_variables_lack(self) -> tuple[int, ...]:
-        """A concat puts its dimension first, and leaves a whole variable NaN where a run lacks it."""
-        variables = list(self._witnesses.values())
-        if self.frame.certain or not self.frame.dims or len(variables) < 2:
-            return ()
-        if any(is_lazy(v) or v.dims[0] != self.frame.dims[0] for v in variables):
-            return ()
-        for values in (v.values for v in variables if v.dtype.kind == "f"):
-            suspects = np.flatnonzero(np.isnan(values.flat[:: values[0].size]))
-            if len(suspects) < len(values) and any(np.isnan(values[i]).all() for i in suspects):
-                return (0,)
-        return ()
-
-
-def _has_values(*arrays: np.ndarray, runs: int) -> np.ndarray:
-    """Where any of the arranged arrays has an element that is not NaN."""
-    return reduce(np.logical_or, [~np.isnan(values).all(axis=tuple(range(runs, values.ndim - 2))) for values in arrays])
-
-
-def _lazily_seen(witnesses: list[Any], seen: Any, runs: int) -> Any:
-    """Only each witness's first chunk of elements is read, so that the rest need not wait in memory."""
-    import dask.array as da
-
-    axes, unused, arguments = tuple(range(runs + 2)), count(runs + 2), []
-    for values in witnesses:
-        elements = list(islice(unused, values.ndim - 2 - runs))
-        if math.prod(values.numblocks[runs:-2]) > 1:
-            values = values.blocks[(slice(None),) * runs + (0,) * len(elements)]
-        arguments += [values, (*axes[:runs], *elements, *axes[runs:])]
-    meta = np.empty((0,) * len(axes), np.bool_)
-    found = da.blockwise(partial(_has_values, runs=runs), axes, *arguments, concatenate=True, meta=meta)
-    return found if seen is False else found | seen
-
-
-def _frame(run: xr.Dataset, witnesses: dict[Hashable, xr.Variable]) -> Frame:
-    sizes, variables = run.sizes, list(witnesses.values())
-    shared = [dim for dim in element_dims(variables[0]) if all(dim in v.dims for v in variables)] if variables else []
-    telling = [run.variables[name] for name in (*names.MARKS, names.LOG_DENSITY) if name in run.variables]
-    grouped = [dim for dim in sizes if dim in run.variables and names.GROUP_ATTRIBUTE in run.variables[dim].attrs]
-    certain = [dim for dim in shared if dim == VARIANT or dim in grouped or any(dim in v.dims for v in telling)]
-    certain += [dim for dim in sizes if (dim == VARIANT or dim in grouped) and dim not in certain]
-    # A concat puts its dimension first in every variable, whatever others each has.
-    firsts = {v.dims[0] for v in variables}
-    if not certain and len(firsts) == 1 and firsts <= set(shared) and len({frozenset(v.dims) for v in variables}) > 1:
-        certain = list(firsts)
-    possible = [dim for dim in shared if dim not in certain and (len(variables) > 1 or dim == variables[0].dims[0])]
-    dims = (*certain, *possible)
-    labels = run.variables[DRAW].values
-    present = witnesses.get(PRESENT)
-    return Frame(
-        dims=dims,
-        certain=len(certain),
-        labels=labels if labels.dtype.kind in "iuf" else np.arange(len(labels)),
-        chains=sizes[CHAIN],
-        variables=len(variables),
-        lone=len(variables) == 1 and all(sizes[dim] == 1 for dim in element_dims(variables[0], dims)),
-        exact=present is not None and _covers_every_run(present, run),
-        expected=bool(certain)
-        or any(sizes[dim] == 1 for dim in possible)
-        or any(not run.variables[name].ndim for name in run.coords)
-        or names.PADDED_ATTRIBUTE in run.variables[DRAW].attrs,
-    )
-
-
-def _covers_every_run(present: xr.Variable, run: xr.Dataset) -> bool:
-    """A plain concat leaves the mark all NaN for a run that came without one."""
-    if is_lazy(present):
-        return names.VARIANT_RECORD in run.variables or present.ndim == 2
-    return bool((present.values == present.values).any(axis=present.get_axis_num((CHAIN, DRAW))).all())
