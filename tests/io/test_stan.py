@@ -78,6 +78,19 @@ def test_rstan():
     np.testing.assert_array_equal(run.odd[0, -5:], [-np.inf, np.inf, np.nan, np.nan, 1e-320])
 
 
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: "sep=,\n" + text,
+        lambda text: text.replace("lp__,", "My run,,,\n,,,\nlp__,"),
+        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", ";").replace(".", ",").replace("=15\n", "=15;;;\n"),
+    ],
+)
+def test_a_file_that_a_spreadsheet_saved_again_keeps_its_warmup(tmp_path, resave):
+    assert load(edited(tmp_path, resave((FILES / "rstan.csv").read_text()))).identical(load(FILES / "rstan.csv"))
+
+
 def test_a_row_without_its_line_end_is_left_out():
     with pytest.warns(MCMCWarning, match="rstan_cut_mid_row.csv has no line end") as caught:
         run = load(FILES / "rstan_cut_mid_row.csv")

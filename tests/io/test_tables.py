@@ -156,6 +156,12 @@ def test_refusals_name_the_file_and_line(read, text, message):
         read(text)
 
 
+def test_fractional_draw_labels_never_reorder_rows(read):
+    assert read("draw,x\n0.5,1\n1.5,2\n2.5,3\n").x.values.tolist() == [[1, 2, 3]]
+    with pytest.raises(ValueError, match=r"line 4.*1\.1 is out of order"):
+        read("draw,x\n800,1\n900,2\n1.100,3\n")
+
+
 def test_mrbayes():
     run = load(FILES / "mrbayes.p")
     assert list(run) == ["LnL", "r(A<->C)", "pi(A)"]

@@ -113,6 +113,8 @@ def lay_out(keys: Keys, kept: np.ndarray | None = None, parameters: Coded | None
         coded[DRAW] = factorize(within.groupby(list(within)).cumcount().to_numpy(), DRAW, ordered=True)
     elif coded[DRAW][1].dtype.kind not in "iuf":
         raise ValueError(f"{keys.draw_name!r} must hold numbers, not {str(coded[DRAW][1][0])[:40]!r}.")
+    elif coded[DRAW][1].dtype.kind == "f":
+        _require_times(np.asarray(labels[DRAW]), coded, keys.draw_name)
     as_given = dict(coded)
     scalars = {}
     if VARIANT in coded and len(coded[VARIANT][1]) == 1:
@@ -127,6 +129,19 @@ def lay_out(keys: Keys, kept: np.ndarray | None = None, parameters: Coded | None
     cells = _cells(coded, dims)
     _require_distinct(cells, as_given, parameters, keys.draw_name)
     return Grid(dims, {dim: coded[dim][1] for dim in dims} | scalars, cells, kept, present)
+
+
+def _require_times(labels: np.ndarray, coded: dict[Hashable, Coded], name: str) -> None:
+    """Labels that are not whole, as when 1.000 means a thousand, are not trusted to put rows in another order."""
+    others = [codes for dim, (codes, _) in coded.items() if dim != DRAW]
+    doubtful = (pd.Series(labels).groupby(others).diff() < 0).to_numpy() | np.isinf(labels)
+    if doubtful.any():
+        row = int(doubtful.argmax())
+        raise RowError(
+            f"{name!r} is not all whole numbers, and {labels[row]:g} is out of order or infinite. "
+            "Number the draws with whole numbers, without thousands separators.",
+            row,
+        )
 
 
 def _cells(coded: dict[Hashable, Coded], dims: tuple[Hashable, ...]) -> np.ndarray:
