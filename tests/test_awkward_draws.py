@@ -173,6 +173,16 @@ def test_unequal_chains():
         xr.testing.assert_equal(run.mcmc.split().rhat(), common.rhat())
 
 
+@pytest.mark.filterwarnings("ignore:The chains are of unequal")
+@pytest.mark.parametrize("lazy", [False, True])
+def test_chains_joined_to_a_marked_run_are_not_taken_for_padding(lazy):
+    frame = labelled_run(chains=2).mcmc.to_dataframe()
+    marked, more = frame.iloc[:-9].mcmc.data, labelled_run(1, chains=2).mcmc.to_dataframe().mcmc.data + 5
+    run = xr.concat([marked, more.assign_coords(chain=[2, 3])], "chain")
+    assert "present__" in run
+    assert (run.chunk() if lazy else run).mcmc.mean().mu.values == pytest.approx(float(run.mu.mean()))
+
+
 def test_derived_values_leave_a_short_chains_padding_alone():
     whole = labelled_run(draws=40, chains=2)
     run = xr.concat([whole.isel(chain=[0]), whole.isel(chain=[1], draw=slice(20))], "chain", join="outer")

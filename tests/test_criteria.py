@@ -123,11 +123,20 @@ def test_compare(join):
     assert xrmcmc.compare(join(FITS), criterion="dic").index[-1] == "tight"
 
 
+def test_compare_takes_results_too():
+    results = {name: run.mcmc.waic() for name, run in FITS.items()}
+    table = xrmcmc.compare(results, criterion="waic")
+    np.testing.assert_array_equal(table.iloc[:, :6], xrmcmc.compare(FITS, criterion="waic").iloc[:, :6])
+    assert set(table["flag"]) == {"not checked"}
+    with pytest.raises(ValueError, match=r"waic\(\), not of loo"):
+        xrmcmc.compare(results)
+
+
 def test_compare_pairs_observations_by_label_and_flags_high_k():
     shuffled = {**FITS, "tight": FITS["tight"].isel(plot=slice(None, None, -1))}
     np.testing.assert_allclose(xrmcmc.compare(shuffled)["se_diff"], xrmcmc.compare(FITS)["se_diff"])
     wild = FITS["wide"].assign(log_lik=lambda d: d.log_lik * np.where(np.arange(24) == 3, 300, 1))
-    assert xrmcmc.compare({"wide": FITS["wide"], "wild": wild}).loc["wild", "flag"] == "high Pareto k at 1 observations"
+    assert xrmcmc.compare({"wide": FITS["wide"], "wild": wild}).loc["wild", "flag"] == "high Pareto k at 1 observation"
 
 
 @pytest.mark.parametrize(
@@ -149,6 +158,8 @@ def test_compare_refuses_different_penalties():
     runs = {"a": BETA, "b": BETA.isel(chain=[0, 1])}
     with pytest.raises(ValueError, match="different penalt"):
         xrmcmc.compare(runs, criterion="dic", models={"a": BERNOULLI})
+    with pytest.raises(ValueError, match="deviance_at_mean in 'a' and variance in 'b'"):
+        xrmcmc.compare({"a": BETA.mcmc.dic(BERNOULLI), "b": BETA.mcmc.dic()}, criterion="dic")
     models = dict.fromkeys(runs, BERNOULLI)
     table = xrmcmc.compare(runs, criterion="dic", models=models).sort_index()
     np.testing.assert_allclose(table["p_d"], xrmcmc.combine(runs).mcmc.dic(models).p_d)

@@ -52,7 +52,8 @@ def compare(runs: Variants, *, criterion: str = "loo", models: Mapping[Any, HasD
 
     The table has the criterion's own columns, the difference from the best with its paired standard
     error, the stacking `weight`, whether the run `converged` by `check`, how many observations are
-    `unreliable`, and a `flag` that says either in words. `runs` is anything that `combine` takes or gives.
+    `unreliable`, and a `flag` that says either in words. `runs` is anything that `combine` takes or gives,
+    or a dict of results of the criterion, which cannot be checked.
     For DIC, `models` maps every name to its `Model`; without it the penalty is the variance form.
     """
     return compare_runs(_named_runs(runs, None), criterion, models)

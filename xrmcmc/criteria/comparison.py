@@ -14,6 +14,7 @@ from xrmcmc.criteria.predictive import WAIC_LIMIT, loo, waic
 from xrmcmc.diagnostics.check import check
 from xrmcmc.problems import first_few, for_each_variant, require_choice, warn
 from xrmcmc.run.conventions import CHAIN, DRAW, VARIANT, is_statistic
+from xrmcmc.run.description import count
 from xrmcmc.run.prepare import element_dims
 
 _OUTCOME_NAMES = ("y", "obs", "observed", "y_obs")
@@ -31,6 +32,9 @@ def compare_runs(
     results = for_each_variant(
         lambda name: _evaluate(runs[name], criterion, models, name).compute(), {n: n for n in runs}
     )
+    if len(penalties := {result.attrs["method"]: name for name, result in results.items()}) > 1:
+        listed = " and ".join(f"{penalty} in {name!r}" for penalty, name in penalties.items())
+        raise ValueError(f"These DICs have different penalties: {listed}. Compute all with their model, or none.")
     terms = _paired_terms(runs, results)
     index = pd.Index(list(runs), name=VARIANT, tupleize_cols=False)
     score, keys = ("dic", ["dic", "p_d", "d_bar", "d_at_mean"]) if criterion == "dic" else ("elpd", ["elpd", "se", "p"])
@@ -39,37 +43,51 @@ def compare_runs(
     table[f"{score}_diff"] = table[score] - table[score].iloc[order[0]]
     table["se_diff"] = np.nan if terms is None else [total_error(row - terms[order[0]]) for row in terms]
     table["weight"] = np.nan if terms is None or criterion == "dic" else stacking_weights(terms)
-    table["converged"] = [check(run).ok for run in runs.values()]
-    table["unreliable"] = [int(result["unreliable"]) for result in results.values()]
-    cause = {"loo": "high Pareto k at {} observations", "waic": "large penalty at {} observations"}
-    table["flag"] = [
-        "; ".join(
-            ["failed check"] * (not ok) + [cause.get(criterion, "p_D is negative or undefined").format(n)] * bool(n)
-        )
-        for ok, n in zip(table["converged"], table["unreliable"])
-    ]
+    passed = [None if _is_result(run) else check(run).ok for run in runs.values()]
+    unreliable = [int(result["unreliable"]) for result in results.values()]
+    table["converged"], table["unreliable"] = passed, unreliable
+    table["flag"] = [_flag(criterion, ok, number) for ok, number in zip(passed, unreliable)]
     table = table.iloc[order]
     table.attrs = {"criterion": criterion, "method": next(iter(results.values())).attrs["method"]}
     return table
 
 
+def _is_result(data: xr.Dataset) -> bool:
+    return data.attrs.get("statistic") in ("elpd", "dic") and DRAW not in data.dims
+
+
+def _flag(criterion: str, passed: bool | None, unreliable: int) -> str:
+    faults = [] if passed else ["not checked" if passed is None else "failed check"]
+    if unreliable and criterion == "dic":
+        faults.append("p_D is negative or undefined")
+    elif unreliable:
+        faults.append(
+            f"{'high Pareto k' if criterion == 'loo' else 'large penalty'} at {count(unreliable, 'observation')}"
+        )
+    return "; ".join(faults)
+
+
 def _evaluate(run: xr.Dataset, criterion: str, models: Mapping[Any, HasDeviance] | None, name: Any) -> xr.Dataset:
     """The criterion, with its pointwise `terms` where there are any and a count of `unreliable` ones."""
-    if criterion == "loo":
-        result = loo(run, quiet=True)
-        return result.assign(terms=result.elpd_i, unreliable=(result.pareto_k > result.k_limit).sum())
-    if criterion == "waic":
-        result = waic(run, quiet=True)
-        return result.assign(terms=result.elpd_i, unreliable=(result.p_i > WAIC_LIMIT).sum())
-    if models is not None and models.get(name) is None:
+    if _is_result(run):
+        if (own := "dic" if run.attrs["statistic"] == "dic" else run.attrs["method"]) != criterion:
+            raise ValueError(f"This is a result of {own}(), not of {criterion}(). Compare by one criterion=.")
+        result = run
+    elif criterion != "dic":
+        result = (loo if criterion == "loo" else waic)(run, quiet=True)
+    elif models is not None and models.get(name) is None:
         raise ValueError(
             "It has no model, so its DIC would have a different penalty (the variance form) from the others "
             "(deviance at the mean). Give every variant's model, or none."
         )
-    result = dic(run, None if models is None else models[name])
-    if log_likelihood_names(run):
-        result["terms"] = -2 * Pointwise(run, MEAN).per_observation(0)
-    return result.assign(unreliable=~(result.p_d >= -1e-9 * abs(result.d_bar)))
+    else:
+        result = dic(run, None if models is None else models[name])
+        if log_likelihood_names(run):
+            result["terms"] = -2 * Pointwise(run, MEAN).per_observation(0)
+    if criterion == "dic":
+        return result.assign(unreliable=~(result.p_d >= -1e-9 * abs(result.d_bar)))
+    doubtful = result.pareto_k > result.k_limit if criterion == "loo" else result.p_i > WAIC_LIMIT
+    return result.assign(terms=result.elpd_i, unreliable=doubtful.sum())
 
 
 def _paired_terms(runs: Mapping[Any, xr.Dataset], results: Mapping[Any, xr.Dataset]) -> np.ndarray | None:
@@ -83,7 +101,8 @@ def _paired_terms(runs: Mapping[Any, xr.Dataset], results: Mapping[Any, xr.Datas
         if not np.array_equal(np.isnan(rows[0]), np.isnan(rows[-1])):
             counts = [np.count_nonzero(~np.isnan(row)) for row in (rows[0], rows[-1])]
             raise ValueError(f"{pair}: {counts[0]} and {counts[1]}, not all shared. Compare fits to the same data.")
-        _require_same_data(runs[names[0]], runs[name], pair)
+        if not (_is_result(runs[names[0]]) or _is_result(runs[name])):
+            _require_same_data(runs[names[0]], runs[name], pair)
     return np.array(rows)[:, ~np.isnan(rows[0])] if len(names) == len(runs) else None
 
 

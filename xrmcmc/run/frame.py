@@ -47,3 +47,14 @@ def _covers_every_run(present: xr.Variable, run: xr.Dataset) -> bool:
     if is_lazy(present):
         return names.VARIANT_RECORD in run.variables or present.ndim == 2
     return bool((present.values == present.values).any(axis=present.get_axis_num((CHAIN, DRAW))).all())
+
+
+def mark_suffices(run: xr.Dataset, frame: Frame) -> bool:
+    """Whether the mark alone shows the draws. Joining unmarked chains or draws to a run leaves it NaN for those."""
+    if not frame.exact or is_lazy(present := run.variables[PRESENT]):
+        return False
+    if names.VARIANT_RECORD in run.variables and run.variables[names.VARIANT_RECORD].size == 1:
+        return True
+    axes = present.get_axis_num((CHAIN, DRAW))
+    has = np.moveaxis(~np.isnan(present.values), axes, (0, 1)).reshape(frame.chains, len(frame.labels), -1).any(axis=2)
+    return bool(np.all(np.any(has, axis=0)) and np.all(np.any(has, axis=1)))

@@ -143,7 +143,7 @@ def layouts_of_chunk(values: np.ndarray, seen: np.ndarray | None, frame: Frame) 
     if seen is not None:
         element_axes = tuple(range(len(frame.dims), values.ndim - 2))
         seen = seen.reshape(seen.shape[: len(frame.dims)] + seen.shape[-2:])
-        if not seen.all() and not frame.exact and values.dtype.kind in "fc":
+        if not seen.all() and values.dtype.kind in "fc":
             seen = seen | ~np.isnan(values).all(axis=element_axes)
         if seen.all():
             seen = None

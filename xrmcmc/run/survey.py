@@ -10,7 +10,7 @@ import xarray as xr
 
 from xrmcmc.run import conventions as names
 from xrmcmc.run.conventions import CHAIN, DRAW, HALF, PRESENT, VARIANT
-from xrmcmc.run.frame import frame_of
+from xrmcmc.run.frame import frame_of, mark_suffices
 from xrmcmc.run.padding import Layout, find_layouts, run_axes
 from xrmcmc.run.prepare import as_run, element_dims, is_lazy, is_numeric, with_draws
 from xrmcmc.run.witnesses import axes_that_variables_lack, find_seen
@@ -37,7 +37,7 @@ class Survey:
         }
         self.frame = frame_of(run, self._witnesses)
         self._transposed: dict[str, Any] = {}
-        witnesses = [self._witnesses[PRESENT]] if self.frame.exact else list(self._witnesses.values())
+        witnesses = [self._witnesses[PRESENT]] if mark_suffices(run, self.frame) else list(self._witnesses.values())
         self._adopt(find_seen(witnesses, lambda variable: self.arranged(variable)[0], self.frame))
 
     def _adopt(self, seen: Any) -> None:
