@@ -27,6 +27,7 @@ INPUTS = {
     "element first": RUN.transpose("school", ...),
     "variants": xrmcmc.combine({"a": RUN, "b": with_everything(labelled_run(1, 3, 151)).mcmc.warmup(0).data}),
 }
+INPUTS["plain concat"] = INPUTS["variants"].drop_vars(["present__", "variant_record__"])
 LAZY = {**ARRAYS, **JOINT, **{name: lambda d, name=name: getattr(d, name)() for name in ("loo", "waic", "dic", "bfmi")}}
 
 
@@ -57,6 +58,14 @@ def test_statistics_compute_nothing(name):
 def test_steps_on_a_plain_lazy_run_give_the_same_data():
     for step in STEPS.values():
         xr.testing.assert_identical(step(RUN.chunk(draw=90).mcmc).data.compute(), step(RUN.mcmc).data)
+
+
+@pytest.mark.parametrize("element", range(3))
+@pytest.mark.parametrize("draws", [slice(-1, None), slice(150, None), slice(None)])
+def test_a_samplers_nan_is_evidence_even_in_a_chunk_of_its_own(element, draws):
+    theta = RUN.theta.copy(deep=True)
+    theta[1, draws, element] = np.nan
+    assert theta.chunk(school=1).mcmc.mean().isnull().values.tolist() == [i == element for i in range(3)]
 
 
 def test_hidden_padding_is_an_error_not_a_wrong_half():

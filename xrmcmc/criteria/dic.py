@@ -87,10 +87,11 @@ def _deviance_moments(survey: Survey) -> tuple[xr.Variable, xr.Variable]:
     found = []
     if names := log_likelihood_names(run):
         d_bar = -2 * Pointwise(survey, MEAN, names).per_run(np.sum, 0)
-        # NaN here is an observation that a variant lacks: any other is refused, by name, just above.
         parts = [run.variables[name] for name in names]
-        total: Any = sum(v.sum(element_dims(v, survey.dims), skipna=survey.has_variants, dtype=float) for v in parts)
-        sd = _moments(survey, -2 * total.where(np.isfinite(total), 0))[1]
+        sums = [v.sum(element_dims(v, survey.dims), skipna=survey.has_variants, dtype=float) for v in parts]
+        # NaN is padding, or an observation that a variant lacks: any other is refused, by name, just above.
+        total: Any = sum(part.where(np.isfinite(part), 0) for part in sums)
+        sd = _moments(survey, -2 * total.where(survey.presence().notnull()))[1]
         found.append((d_bar, sd.where(d_bar.notnull())))
     if DEVIANCE in with_draws(run) and (not names or survey.dims):
         variable = run.variables[DEVIANCE]

@@ -52,15 +52,19 @@ def _has_values(*arrays: np.ndarray, runs: int) -> np.ndarray:
 
 
 def _lazily_seen(witnesses: list[Any], seen: Any, runs: int) -> Any:
-    """Only each witness's first chunk of elements is read, so that the rest need not wait in memory."""
+    """Only each witness's first and last chunk of elements are read, so that the rest need not wait in memory."""
     import dask.array as da
 
     axes, unused, arguments = tuple(range(runs + 2)), count(runs + 2), []
     for values in witnesses:
-        elements = list(islice(unused, values.ndim - 2 - runs))
-        if math.prod(values.numblocks[runs:-2]) > 1:
-            values = values.blocks[(slice(None),) * runs + (0,) * len(elements)]
-        arguments += [values, (*axes[:runs], *elements, *axes[runs:])]
+        elements = values.ndim - 2 - runs
+        ends = (
+            [values.blocks[(slice(None),) * runs + (end,) * elements] for end in (0, -1)]
+            if math.prod(values.numblocks[runs:-2]) > 1
+            else [values]
+        )
+        for end in ends:
+            arguments += [end, (*axes[:runs], *islice(unused, elements), *axes[runs:])]
     meta = np.empty((0,) * len(axes), np.bool_)
     found = da.blockwise(partial(_has_values, runs=runs), axes, *arguments, concatenate=True, meta=meta)
     return found if seen is False else found | seen
