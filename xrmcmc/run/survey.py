@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.run import conventions as names
+from xrmcmc.run.chunks import on_chunks
 from xrmcmc.run.conventions import CHAIN, DRAW, HALF, PRESENT, VARIANT
 from xrmcmc.run.frame import frame_of, mark_suffices
 from xrmcmc.run.padding import Layout, find_layouts, run_axes
@@ -134,10 +135,7 @@ class Survey:
             chunks = tuple(values.chunks[axis] for axis in axes)
             arguments += [None, None] if extra is None else [da.asarray(extra).rechunk(chunks), axes]
         new_axes = {values.ndim + offset: size for offset, size in enumerate(tail)}
-        meta = np.empty((0,) * (last + len(tail)), dtype)
-        return da.blockwise(
-            function, (*range(last), *new_axes), *arguments, new_axes=new_axes, concatenate=True, meta=meta
-        )
+        return on_chunks(function, (*range(last), *new_axes), arguments, dtype, new_axes)
 
     def settle(self, results: list[Any]) -> list[np.ndarray]:
         """Compute lazy results in one pass, and in the same pass the padding and sampler statistics."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xrmcmc.run.chunks import on_chunks
 from xrmcmc.run.padding import Frame
 from xrmcmc.run.prepare import is_lazy
 
@@ -53,8 +54,6 @@ def _has_values(*arrays: np.ndarray, runs: int) -> np.ndarray:
 
 def _lazily_seen(witnesses: list[Any], seen: Any, runs: int) -> Any:
     """Only each witness's first and last chunk of elements are read, so that the rest need not wait in memory."""
-    import dask.array as da
-
     axes, unused, arguments = tuple(range(runs + 2)), count(runs + 2), []
     for values in witnesses:
         elements = values.ndim - 2 - runs
@@ -65,6 +64,5 @@ def _lazily_seen(witnesses: list[Any], seen: Any, runs: int) -> Any:
         )
         for end in ends:
             arguments += [end, (*axes[:runs], *islice(unused, elements), *axes[runs:])]
-    meta = np.empty((0,) * len(axes), np.bool_)
-    found = da.blockwise(partial(_has_values, runs=runs), axes, *arguments, concatenate=True, meta=meta)
+    found = on_chunks(partial(_has_values, runs=runs), axes, arguments, np.bool_)
     return found if seen is False else found | seen
