@@ -108,7 +108,5 @@ class Series:
                 lags = lags if lags <= _MOST_DIRECT_LAGS else max(2 * lags, _FIRST_FFT_LAGS)
             else:
                 lags = max(16 * lags, _FIRST_FFT_LAGS)
-            if lags > max(
-                self.length // 8, _MOST_DIRECT_LAGS
-            ):  # One window then takes the chain, and all lags cost little more.
+            if lags > max(self.length // 8, _MOST_DIRECT_LAGS):  # All lags then cost little more.
                 lags = self.length

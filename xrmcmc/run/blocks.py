@@ -150,8 +150,6 @@ def _jobs(pieces: list[Piece], threads: int) -> Iterator[list[Piece]]:
     if abs(pieces[0].source.strides[0]) < abs(pieces[0].source.strides[2]):
         # Elements that share cache lines are gathered together, or each would read all of them again.
         capacity = max(capacity, min(_SHARE_A_LINE, total // threads, _MOST_GATHERED // size))
-    if capacity < total:  # A whole number of jobs per thread leaves none idle at the end.
-        capacity = -(-total // (threads * -(-total // (capacity * threads))))
     job, room = [], capacity
     for piece in pieces:
         start, count = 0, len(piece.out)
