@@ -75,6 +75,12 @@ def test_an_install_that_cannot_be_written_to(tmp_path, home_is_writable):
     assert first.stderr.count("compiling") == 1 and ("compiling" in second.stderr) != home_is_writable
 
 
+def test_compiling_a_users_function_is_not_announced_as_a_first_use():
+    model = "xrmcmc.Model({'x': xrmcmc.Real(shape=2)}, log_density=lambda x: -(x * x).sum(), jit=True)"
+    runs = [python(f"import xrmcmc; xrmcmc.sample({model}, seed=1)") for _ in range(2)]
+    assert runs[1].stderr == ""
+
+
 def test_the_thread_limit(monkeypatch):
     from xrmcmc.core.threads import thread_count
 

@@ -7,6 +7,7 @@ from functools import cache, partial, update_wrapper
 from typing import Any
 
 _creating = threading.RLock()
+_kernel_functions: set[Callable[..., Any]] = set()  # Users' functions are compiled anew in each process, unannounced.
 
 
 class Kernel:
@@ -34,6 +35,7 @@ class Kernel:
         import numba
 
         _listen_for_compilation()
+        _kernel_functions.add(self.py_func)
         try:
             return numba.njit(self.py_func, cache=True, **self._options)
         except RuntimeError:  # Neither the install nor the user's cache folder is writable.
@@ -67,7 +69,7 @@ def _listen_for_compilation() -> None:
 
     class Announcer(event.Listener):
         def on_start(self, happening: Any) -> None:
-            if str(happening.data["dispatcher"].py_func.__module__).startswith("xrmcmc."):
+            if happening.data["dispatcher"].py_func in _kernel_functions:
                 _say_compiling()
 
         def on_end(self, happening: Any) -> None:

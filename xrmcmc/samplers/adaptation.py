@@ -25,8 +25,10 @@ class Shape(NamedTuple):
         rows, skew = (positions - self.centre) / self.scale, self.skew
         if skew is None:
             return rows, 0.0
-        rows = (rows + skew - skew * np.sqrt(rows * (rows + 2 * skew) + 1)) / (1 - skew * skew)
-        return rows, np.log(1 + skew * rows / np.sqrt(1 + rows * rows)).sum(axis=1)
+        columns = skew.nonzero()[0]
+        bent, skew = rows.T[columns], skew[columns, None]
+        rows.T[columns] = bent = (bent + skew - skew * np.sqrt(bent * (bent + 2 * skew) + 1)) / (1 - skew * skew)
+        return rows, np.log(1 + skew * bent / np.sqrt(1 + bent * bent)).sum(axis=0)
 
     def stretched(self, rows: np.ndarray, power: int) -> np.ndarray:
         if not self.stretch.size:
@@ -82,7 +84,7 @@ def adopt(metric: Metric, shape: Shape) -> None:
 
 
 def _centred(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    mean = rows.sum(axis=0) / len(rows)
+    mean = np.einsum("ij->j", rows) / len(rows)
     deviations = rows - mean
     return mean, deviations, np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / len(rows))
 
@@ -205,5 +207,7 @@ def _misfit(shape: Shape, positions: np.ndarray, heights: np.ndarray) -> float:
     white = shape.stretched(rows, -1)
     squares, doubled = np.einsum("ij,ij->i", white, white), 2 * (heights + bend)
     tails = (DEGREES + white.shape[1]) * np.log(DEGREES + squares)
-    misfit = float(_centred(np.array([doubled + squares, doubled + tails]).T)[2].min())
+    weights = np.array([doubled + squares, doubled + tails])
+    weights -= weights.sum(axis=1, keepdims=True) / len(heights)
+    misfit = float(np.einsum("ij,ij->i", weights, weights).min())
     return misfit if misfit == misfit else np.inf

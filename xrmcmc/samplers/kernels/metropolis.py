@@ -20,7 +20,8 @@ from xrmcmc.samplers.parameters import WHOLE
 DEGREES = 5.0  # Of the t distribution that jumps leave invariant.
 GOOD_FIT = 0.4  # A jump that renews this much leaves no need for gradients.
 RENEWALS = 3.25  # How often an iteration should renew the position.
-WARMUP_RENEWALS = 2.5  # The fit needs less independence than the draws do.
+WARMUP_RENEWALS = 2.0  # The fit needs less independence than the draws do.
+ENOUGH_RENEWALS = 2.5  # A fit that cannot give this many at the cost of a sweep needs the sweep too.
 
 
 class Adapted(Struct):
@@ -161,7 +162,7 @@ def adapted_metropolis(chain: Chain, block: Block, step: Adapted) -> float:
     catch_up(chain, block)
     step.moves = step.accepted = 0.0
     most = block.size + 8
-    suffices = step.fitted != 0 and step.renewal * most > WARMUP_RENEWALS
+    suffices = step.fitted != 0 and step.renewal * most > ENOUGH_RENEWALS
     if step.fitted:
         renewals = WARMUP_RENEWALS if chain.iteration < chain.warmup else RENEWALS
         _leaps(chain, block, step, int(renewals / step.renewal + 0.7) if suffices else most >> 1)
