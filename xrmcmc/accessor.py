@@ -16,6 +16,7 @@ from xrmcmc import containers
 from xrmcmc.containers import apply, apply_alike, flatten
 from xrmcmc.criteria import dic, predictive
 from xrmcmc.diagnostics import autocorrelation, check, energy, ess, multivariate, rhat, running, single_chain
+from xrmcmc.diagnostics.evidence import Thresholds
 from xrmcmc.diagnostics.report import Report, join_reports
 from xrmcmc.run import selection, split, steps
 from xrmcmc.summaries import dependence, expectation, frames, pooled, prediction, table, transitions
@@ -312,13 +313,13 @@ class Draws(Generic[Data]):
     def check(
         self,
         *,
-        excellent_rhat: float = 1.01,
-        max_rhat: float = 1.05,
-        min_ess: float = 400,
-        false_alarm_rate: float = 0.02,
-        min_events: int = 10,
-        max_divergences: int = 0,
-        min_bfmi: float = 0.3,
+        excellent_rhat: float = Thresholds.excellent_rhat,
+        max_rhat: float = Thresholds.max_rhat,
+        min_ess: float = Thresholds.min_ess,
+        false_alarm_rate: float = Thresholds.false_alarm_rate,
+        min_events: int = Thresholds.min_events,
+        max_divergences: int = Thresholds.max_divergences,
+        min_bfmi: float = Thresholds.min_bfmi,
     ) -> Report:
         """Whether the run may be used, why not, and what to do.
 

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 import xarray as xr
 
+from xrmcmc.io.arviz import from_arviz, is_arviz_tree
+from xrmcmc.io.memory import from_dataframe
 from xrmcmc.problems import for_each_variant
 from xrmcmc.run import grouping, selection
 from xrmcmc.run.conventions import VARIANT
@@ -26,16 +28,12 @@ def flatten(data: Any) -> Runs:
     if isinstance(data, xr.DataArray):
         return data.to_dataset(name=_name_of(data))
     if isinstance(data, pd.DataFrame):
-        from xrmcmc.io.memory import from_dataframe
-
         return from_dataframe(data)
     if not isinstance(data, xr.DataTree):
         raise TypeError(
             f"Draws need a Dataset, DataArray, DataTree or DataFrame, not {type(data).__name__}. "
             "See from_arrays, from_arviz, from_emcee and load."
         )
-    from xrmcmc.io.arviz import from_arviz, is_arviz_tree
-
     if is_arviz_tree(data):
         return from_arviz(data)
     if not data.children:

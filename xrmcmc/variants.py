@@ -12,6 +12,7 @@ from xrmcmc.accessor import Draws
 from xrmcmc.containers import flatten
 from xrmcmc.criteria.comparison import compare_runs
 from xrmcmc.criteria.dic import HasDeviance
+from xrmcmc.io import load
 from xrmcmc.run.combine import combine_runs, with_variant_coordinates
 from xrmcmc.run.runs import each_run
 
@@ -77,8 +78,6 @@ def _named_runs(runs: Any, chunks: Any) -> dict[Any, xr.Dataset]:
 
 
 def _opened(run: Any, chunks: Any) -> xr.Dataset | dict[str, xr.Dataset]:
-    from xrmcmc.io import load
-
     if isinstance(run, str | os.PathLike | list | tuple):
         run = load(run, chunks=chunks)
     return flatten(run.data if isinstance(run, Draws) else run)

@@ -101,7 +101,7 @@ def _paired_terms(runs: Mapping[Any, xr.Dataset], results: Mapping[Any, xr.Datas
         if not np.array_equal(np.isnan(rows[0]), np.isnan(rows[-1])):
             counts = [np.count_nonzero(~np.isnan(row)) for row in (rows[0], rows[-1])]
             raise ValueError(f"{pair}: {counts[0]} and {counts[1]}, not all shared. Compare fits to the same data.")
-        if not (_is_result(runs[names[0]]) or _is_result(runs[name])):
+        if name != names[0] and not (_is_result(runs[names[0]]) or _is_result(runs[name])):
             _require_same_data(runs[names[0]], runs[name], pair)
     return np.array(rows)[:, ~np.isnan(rows[0])] if len(names) == len(runs) else None
 

@@ -12,9 +12,9 @@ from xrmcmc.problems import first_few
 from xrmcmc.run.blocks import Estimator
 from xrmcmc.run.conventions import MARKS, is_log_likelihood
 from xrmcmc.run.crossing import Measurement, survey_of
-from xrmcmc.run.notices import within
+from xrmcmc.run.notices import name_places
 from xrmcmc.run.prepare import element_dims, with_draws
-from xrmcmc.run.results import result_coordinates, run_names, undefined_labels
+from xrmcmc.run.results import may_lack, result_coordinates, run_names
 from xrmcmc.run.survey import Survey
 
 OBSERVATION = "observation"
@@ -37,12 +37,8 @@ class Pointwise:
                 "'log_lik_*', or add it with derive(log_lik=...)."
             )
         self.measurement = measurement = Measurement(survey, estimator, names)
-        labels = np.array(measurement.labels, dtype=object)
-        may_lack = [
-            survey.has_variants & ~np.isin(labels, own) if own else np.full(len(labels), survey.has_variants)
-            for own in undefined_labels(survey)
-        ]
-        checked = partial(_checked, labels=labels, runs=run_names(survey), may_lack=np.array(may_lack))
+        labels = measurement.labels
+        checked = partial(_checked, labels=labels, runs=run_names(survey), lacks=may_lack(survey, labels))
         numbers = measurement.stacked
         # Shaped (run, observation, column), with NaN where a variant lacks the observation.
         self.numbers = (
@@ -72,20 +68,15 @@ class Pointwise:
 
     def where(self, chosen: np.ndarray) -> str:
         """Name the observations at which an array shaped (run, observation) is true."""
-        return _listed(chosen, self.measurement.labels, run_names(self.survey))
+        return name_places(chosen, self.measurement.labels, run_names(self.survey))
 
 
-def _listed(chosen: np.ndarray, labels: Any, runs: list[str]) -> str:
-    places = np.argwhere(chosen)
-    return first_few((within(labels[element], runs[run]) for run, element in places), len(places))
-
-
-def _checked(numbers: np.ndarray, *, labels: np.ndarray, runs: list[str], may_lack: np.ndarray) -> np.ndarray:
+def _checked(numbers: np.ndarray, *, labels: list[str], runs: list[str], lacks: np.ndarray) -> np.ndarray:
     flags = numbers[..., -1].astype(np.uint8)
-    bad = (flags & NOT_FINITE != 0) & ~(may_lack & (flags & EMPTY != 0))
+    bad = (flags & NOT_FINITE != 0) & ~(lacks & (flags & EMPTY != 0))
     if bad.any():
         raise ValueError(
-            f"The log-likelihood is NaN or infinite for {_listed(bad, labels, runs)}. "
+            f"The log-likelihood is NaN or infinite for {name_places(bad, labels, runs)}. "
             "Check the data and the model there, or leave those observations out."
         )
     if (flags & TOO_SHORT).any():

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.io.names import Group, require_same_columns
-from xrmcmc.run.conventions import CHAIN, DRAW, PRESENT
+from xrmcmc.run.conventions import CHAIN, DRAW, PRESENT, presence_values
 
 Variables = dict[Hashable, xr.Variable]
 _FEW_COLUMNS = 64
@@ -53,7 +53,7 @@ def presence(present: np.ndarray, dims: tuple[Hashable, ...]) -> Variables:
     """The mark that tells padding from a sampler's NaN, if there is any padding."""
     if present.all():
         return {}
-    return {PRESENT: xr.Variable(dims, np.where(present, np.float32(1), np.float32("nan")))}
+    return {PRESENT: xr.Variable(dims, presence_values(present))}
 
 
 def join_chains(runs: Sequence[xr.Dataset], paths: Sequence[Path]) -> xr.Dataset:

@@ -198,7 +198,7 @@ def measure(
     for chains in dict.fromkeys(element.chains for element in elements):
         own = [element for element in elements if element.chains is chains]
         values = np.stack([element.values[:, chains.warmup :] for element in own])
-        present = np.where(chains.present[:, chains.warmup :], np.float32(1), np.float32("nan"))
+        present = names.presence_values(chains.present[:, chains.warmup :])
         if whole_chains and chains.is_split and len(present) % 2 == 0:
             values, present = values.reshape(len(own), len(present) // 2, -1), present.reshape(len(present) // 2, -1)
         run = xr.Dataset({"x": (("element", CHAIN, DRAW), values), names.PRESENT: ((CHAIN, DRAW), present)})

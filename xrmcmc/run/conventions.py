@@ -58,6 +58,11 @@ def mark_ensemble(run: xr.Dataset) -> xr.Dataset:
     return _mark(run, ENSEMBLE, CHAIN, {ENSEMBLE_ATTRIBUTE: "walkers"})
 
 
+def presence_values(present: np.ndarray) -> np.ndarray:
+    """What `PRESENT` holds, given where chains have draws."""
+    return np.where(present, np.float32(1), np.float32("nan"))
+
+
 def mark_padded(run: xr.Dataset) -> xr.Dataset:
     """Record that whole draws or chains of NaN are to be expected."""
     return with_attributes(run, DRAW, {PADDED_ATTRIBUTE: "with NaN"})

@@ -14,9 +14,9 @@ from xrmcmc.core.scratch import once
 from xrmcmc.run import notices
 from xrmcmc.run.blocks import Estimator, evaluate, evaluate_chunk
 from xrmcmc.run.conventions import CHAIN, DRAW, HALF
-from xrmcmc.run.labels import element_labels, labels_along
+from xrmcmc.run.labels import labels_along
 from xrmcmc.run.prepare import PART, as_numbers, covered_names, element_dims, is_lazy, say_left_out
-from xrmcmc.run.results import result_coordinates, row_index, undefined_labels
+from xrmcmc.run.results import labels_of, may_lack, result_coordinates, row_index
 from xrmcmc.run.survey import Survey
 
 
@@ -72,7 +72,6 @@ class Measurement:
         coordinates: Mapping[str, Any] | None = None,
         *,
         keep_units: bool = False,
-        column: int | None = None,
     ) -> xr.Dataset:
         """A Dataset labelled like the input. The estimator's columns fill the new 1-D coordinates."""
         new = {dim: np.asarray(labels) for dim, labels in (coordinates or {}).items()}
@@ -82,9 +81,7 @@ class Measurement:
         for name, variable in self.variables.items():
             dims = (*(dim for dim in self._dims[name] if dim not in variable.dims), *element_dims(variable))
             numbers = self._ordered(name, dims)
-            numbers = (
-                numbers[..., :-1].reshape(*numbers.shape[:-1], *added.values()) if added else numbers[..., column or 0]
-            )
+            numbers = numbers[..., :-1].reshape(*numbers.shape[:-1], *added.values()) if added else numbers[..., 0]
             units = {"units": variable.attrs["units"]} if keep_units and "units" in variable.attrs else {}
             variables[name] = xr.Variable((*dims, *chain, *added), numbers, {**attributes, **units}, fastpath=True)
         used = {dim for variable in variables.values() for dim in variable.dims}
@@ -112,12 +109,7 @@ class Measurement:
 
     @once
     def labels(self) -> list[str]:
-        run, runs = self.survey.run, self.survey.dims
-        return [
-            label
-            for name, variable in self.variables.items()
-            for label in element_labels(run, name, element_dims(variable, runs))
-        ]
+        return labels_of(self.survey, self.variables)
 
     @once
     def flags(self) -> np.ndarray:
@@ -131,9 +123,7 @@ class Measurement:
                 padding = np.setdiff1d(np.arange(flags.shape[-1]), self.survey.layout(index).chains)
                 flags[run, :, padding] = notices.ABSENT
             empty = (flags & (EMPTY | notices.ABSENT) != 0).all(axis=-1)
-        if self.survey.has_variants:
-            for run, undefined in enumerate(undefined_labels(self.survey)):
-                flags[run, empty[run] & ~np.isin(self.labels, undefined) if undefined else empty[run]] = notices.ABSENT
+        flags[empty & may_lack(self.survey, self.labels)] = notices.ABSENT
         return flags
 
     @once

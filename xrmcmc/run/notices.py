@@ -1,6 +1,6 @@
 """Warnings about the draws: one per kind of problem, naming the first few elements."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -24,6 +24,12 @@ def within(text: str, run_name: str) -> str:
     return f"{text} in {run_name}" if run_name else text
 
 
+def name_places(chosen: np.ndarray, labels: Sequence[str], runs: list[str]) -> str:
+    """The first few elements at which an array shaped (run, element) is true."""
+    places = np.argwhere(chosen)
+    return first_few((within(labels[element], runs[run]) for run, element in places), len(places))
+
+
 def announce(survey: Survey, flags: np.ndarray, labels: Callable[[], list[str]]) -> None:
     """Warn of the flags, shaped (run, element[, chain])."""
     if flags.ndim == 3:
@@ -31,10 +37,7 @@ def announce(survey: Survey, flags: np.ndarray, labels: Callable[[], list[str]])
     found = int(np.bitwise_or.reduce(flags, axis=None, initial=0))
     for flag, message in _MESSAGES.items():
         if found & flag:
-            runs, elements = np.nonzero(flags & flag)
-            names = run_names(survey)
-            listed = (within(labels()[element], names[run]) for run, element in zip(runs, elements))
-            warn(message.format(first_few(listed, len(runs))))
+            warn(message.format(name_places(flags & flag, labels(), run_names(survey))))
     if found & UNEQUAL:
         announce_unequal(survey)
     elif survey.seen is not None and (padded := _described(survey, lambda layout: layout.unexplained)):

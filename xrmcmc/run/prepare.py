@@ -76,6 +76,12 @@ def _with_one_chain(run: xr.Dataset) -> xr.Dataset:
     return run.assign(expanded).assign_coords({CHAIN: label.reshape(1)})
 
 
+def without_marked_warmup(run: xr.Dataset) -> xr.Dataset:
+    """A run's draws from label 0 on."""
+    labels = run.variables[DRAW].values
+    return run.isel({DRAW: slice(int(np.searchsorted(labels, 0)), None)}) if labels.dtype.kind in "if" else run
+
+
 def with_draws(run: xr.Dataset) -> dict[Hashable, xr.Variable]:
     """The data variables that have a draw dimension."""
     coordinates = run.coords

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.run.conventions import CHAIN, GROUP_ATTRIBUTE, VARIANT, VARIANT_RECORD
-from xrmcmc.run.labels import PARAMETER, labels_along
-from xrmcmc.run.prepare import is_lazy
+from xrmcmc.run.labels import PARAMETER, element_labels, labels_along
+from xrmcmc.run.prepare import element_dims, is_lazy
 from xrmcmc.run.survey import Survey
 
 
@@ -84,6 +84,22 @@ def variant_records(survey: Survey) -> list[dict[str, Any]]:
 def undefined_labels(survey: Survey) -> list[list[str]]:
     """Per run, the elements that it has, but only as NaN."""
     return [record.get("undefined", []) for record in variant_records(survey)]
+
+
+def may_lack(survey: Survey, labels: Sequence[str]) -> np.ndarray:
+    """Per (run, element), whether nothing but NaN would mean that the run lacks it, and so is no fault."""
+    undefined = undefined_labels(survey)
+    lacks = np.full((len(undefined), len(labels)), survey.has_variants)
+    for row, own in zip(lacks, undefined):
+        if own:
+            row &= ~np.isin(labels, own)
+    return lacks
+
+
+def labels_of(survey: Survey, variables: Mapping[Hashable, xr.Variable]) -> list[str]:
+    """The labels of one run's elements, variable by variable."""
+    run, runs = survey.run, survey.dims
+    return [label for name, v in variables.items() for label in element_labels(run, name, element_dims(v, runs))]
 
 
 def join_tables(survey: Survey, tables: Sequence[pd.DataFrame | None]) -> pd.DataFrame:

@@ -13,11 +13,10 @@ from xrmcmc.core.scratch import Scratch
 from xrmcmc.run import conventions as names
 from xrmcmc.run.blocks import flat_pieces, gather_rows
 from xrmcmc.run.conventions import CHAIN, DRAW
-from xrmcmc.run.labels import element_labels
 from xrmcmc.run.notices import announce
 from xrmcmc.run.padding import Layout
 from xrmcmc.run.prepare import as_numbers, covered_names, element_dims, is_lazy, say_left_out
-from xrmcmc.run.results import run_names, undefined_labels, variant_records
+from xrmcmc.run.results import labels_of, may_lack, run_names, variant_records
 from xrmcmc.run.survey import Survey
 
 
@@ -78,9 +77,7 @@ def matrices(survey: Survey, most: int) -> Iterator[list[tuple[Block, list[str]]
     if not survey.is_settled or any(map(is_lazy, variables.values())):
         arrays = survey.settle(arrays)
     runs = survey.dims
-    labels = [
-        label for name, v in variables.items() for label in element_labels(survey.run, name, element_dims(v, runs))
-    ]
+    labels = labels_of(survey, variables)
     arranged = []
     for variable, data in zip(variables.values(), arrays):
         sizes = {
@@ -91,9 +88,9 @@ def matrices(survey: Survey, most: int) -> Iterator[list[tuple[Block, list[str]]
         arranged.append(whole.set_dims({**sizes, CHAIN: survey.frame.chains, DRAW: len(survey.frame.labels)}).values)
 
     blocks, present = [], []
-    for index, undefined in zip(np.ndindex(survey.shape), undefined_labels(survey)):
+    for index, lacks in zip(np.ndindex(survey.shape), may_lack(survey, labels)):
         block = _block([values[index] for values in arranged], survey.layout(index).kept, survey.is_split)
-        has = (block.flags & EMPTY == 0) | np.isin(labels, undefined) | (not survey.has_variants)
+        has = ~(lacks & (block.flags & EMPTY != 0))
         if not has.all():
             flags = block.flags[has]
             block = Block(block.pooled.rows[has], block.positions, block.lengths, Scratch(), is_split=survey.is_split)

@@ -71,13 +71,12 @@ def derive(run: xr.Dataset, estimands: Mapping[str, Any]) -> xr.Dataset:
     """Add variables in turn. A function sees each run alone, without its padding."""
     run = as_run(run)
     for name, estimand in estimands.items():
-        run = run.assign({name: for_each_run(run, estimand) if callable(estimand) else estimand})
+        run = run.assign({name: for_each_run(Survey(run), estimand) if callable(estimand) else estimand})
     return run
 
 
-def for_each_run(run: xr.Dataset, function: Callable[[xr.Dataset], Any]) -> Any:
+def for_each_run(survey: Survey, function: Callable[[xr.Dataset], Any]) -> Any:
     """A function's result for each run, padded as the runs are; NaN for a variant that lacks what it needs."""
-    survey = Survey(run)
     if not survey.has_variants and survey.seen is None:
         return function(survey.run)
     results, lacking = {}, None

@@ -37,12 +37,11 @@ def split(run: xr.Dataset) -> xr.Dataset:
             if CHAIN not in variable.dims and (name in run.coords or names.is_statistic(name)):
                 variable = variable.set_dims({CHAIN: frame.chains, **variable.sizes})
             chains = 2 * variable.sizes.get(CHAIN, 1)
+            dtype = _padded_type(variable.dtype, survey.seen is not None)
             if variable.size and (is_lazy(variable) or not survey.is_settled):
-                dtype = _padded_type(variable.dtype, survey.seen is not None)
                 task = partial(_halve_chunk, frame=frame, half=half, dtype=dtype)
                 data = survey.map_chunks(task, variable, (chains, half), dtype)
             else:
-                dtype = _padded_type(variable.dtype, survey.seen is not None)
                 data = _halve(np.asarray(survey.arranged(variable)[0]), survey.layouts_of(variable), half, dtype)
             variable = survey.restored(variable, data, CHAIN if CHAIN in variable.dims else HALF)
         elif CHAIN in variable.dims:

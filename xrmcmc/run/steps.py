@@ -12,7 +12,7 @@ from xrmcmc.problems import require_count
 from xrmcmc.run import conventions as names
 from xrmcmc.run.conventions import DRAW
 from xrmcmc.run.padding import Frame, Layout, as_slice, each_layout, layouts_of_chunk
-from xrmcmc.run.prepare import is_lazy, is_numeric, with_draws
+from xrmcmc.run.prepare import is_lazy, is_numeric, with_draws, without_marked_warmup
 from xrmcmc.run.survey import Survey
 
 # From a run's layout, and whether its warm-up is already removed, to the positions of the draws to keep.
@@ -36,16 +36,12 @@ def warmup(run: xr.Dataset, draws: int | None = None, *, fraction: float | None 
     automatic = draws is None and fraction is None
     if automatic and labels[-1] < 0:
         raise ValueError("There are no draws after warm-up. To study the warm-up itself, call warmup(0).")
-    if (
-        automatic
-        and not is_lazy(removed)
-        and (removed.values.all() or (labels[0] < 0 and not survey.frame.dims and survey.seen is None))
-    ):
+    if automatic and not is_lazy(removed) and removed.values.all():
         result = survey.run
     else:
         result = _keep(survey, partial(_after_warmup, draws, fraction), removed.data)
     if automatic and labels[0] < 0:
-        result = result.isel({DRAW: slice(int(np.searchsorted(result.variables[DRAW].values, 0)), None)})
+        result = without_marked_warmup(result)
     elif labels[0] < 0 and (first := result.variables[DRAW].values[0]) < 0:
         result = result.assign_coords({DRAW: (DRAW, result.variables[DRAW].values - first, result[DRAW].attrs)})
     return _marked(result, survey)

@@ -156,7 +156,7 @@ class Survey:
         shape = (*self.shape, self.frame.chains, len(self.frame.labels))
         if not self.is_settled:
             others = tuple(range(len(self.dims), len(self.frame.dims)))
-            present = np.where(self.seen.any(axis=others), np.float32(1), np.float32("nan"))
+            present = names.presence_values(self.seen.any(axis=others))
             return xr.Variable((*self.dims, CHAIN, DRAW), present)
         present = np.full(shape, np.nan, np.float32)
         for index in np.ndindex(self.shape):

@@ -17,6 +17,7 @@ from xrmcmc.run.conventions import (
     is_log_likelihood,
     is_statistic,
     mark_warmup_removed,
+    presence_values,
 )
 from xrmcmc.samplers.model import Model
 from xrmcmc.samplers.parameters import LARGEST_INTEGER
@@ -154,6 +155,6 @@ def padded(raw: Mapping[str, np.ndarray], first_label: int, start: int, ends: Se
     part = {name: values[:, start : max(ends)].copy() for name, values in raw.items()}
     for values in part.values():
         values[~present] = np.nan
-    part[PRESENT] = np.where(present, 1, np.nan).astype(np.float32)
+    part[PRESENT] = presence_values(present)
     part[DRAW] = np.arange(first_label + start, first_label + max(ends))
     return part

@@ -13,7 +13,7 @@ from xrmcmc.diagnostics.ess import ess_estimator
 from xrmcmc.run.blocks import Estimator
 from xrmcmc.run.conventions import DRAW, is_statistic
 from xrmcmc.run.crossing import Measurement, survey_of
-from xrmcmc.run.prepare import is_lazy, with_draws
+from xrmcmc.run.prepare import is_lazy, with_draws, without_marked_warmup
 from xrmcmc.run.selection import for_each_run
 from xrmcmc.run.survey import Survey
 from xrmcmc.summaries.display import Table
@@ -28,8 +28,7 @@ def expect(run: xr.Dataset, function: Function | None, named: Mapping[str, Funct
         functions = {name if name.isidentifier() else "expectation": function, **named}
     if not functions or not all(map(callable, functions.values())):
         raise ValueError("expect() needs a function of the run, such as lambda d: d.mu > 0.")
-    survey = survey_of(run)
-    kept = survey.run.isel({DRAW: slice(int(np.searchsorted(survey.frame.labels, 0)), None)})
+    kept = Survey(without_marked_warmup(survey_of(run).run))
     values = {name: for_each_run(kept, partial(_heeding_nan, function)) for name, function in functions.items()}
     effective = ess_estimator("mean")
 
@@ -37,7 +36,7 @@ def expect(run: xr.Dataset, function: Function | None, named: Mapping[str, Funct
         size = effective(block)
         return np.column_stack([block.pooled.mean, core.error_of_mean(block, size), size])
 
-    measurement = Measurement(Survey(kept).with_variables(values), Estimator(estimate, 3), list(values))
+    measurement = Measurement(kept.with_variables(values), Estimator(estimate, 3), list(values))
     return Table(measurement.load().announce().table(["estimate", "mcse", "ess"]))
 
 

@@ -12,7 +12,7 @@ from xrmcmc.problems import require_choice
 from xrmcmc.run import conventions as names
 from xrmcmc.run.conventions import CHAIN, DRAW
 from xrmcmc.run.crossing import survey_of
-from xrmcmc.run.prepare import element_dims
+from xrmcmc.run.prepare import element_dims, without_marked_warmup
 from xrmcmc.run.selection import for_each_run
 from xrmcmc.run.survey import Survey
 
@@ -27,8 +27,7 @@ def predict(
     dims: str | Sequence[str] | None = None,
     name: str = "predicted",
 ) -> xr.DataArray:
-    survey = survey_of(run)
-    kept = survey.run.isel({DRAW: slice(int(np.searchsorted(survey.frame.labels, 0)), None)})
+    kept = without_marked_warmup(survey_of(run).run)
     parameters = inspect.signature(function).parameters
     if next(iter(parameters), None) in (None, *kept.variables) and GENERATOR not in parameters:
         raise ValueError(
@@ -46,7 +45,7 @@ def predict(
     # Each draw is a separate call, so what it needs is read first.
     needed = kept[[*arguments, *marks]] if any(CHAIN in kept[key].dims for key in arguments + marks) else kept
     simulate = partial(_simulate, function, generator, arguments, seed, [dims] if isinstance(dims, str) else dims)
-    result = kept.assign({name: for_each_run(needed.compute(), simulate)})[name]
+    result = kept.assign({name: for_each_run(Survey(needed.compute()), simulate)})[name]
     if Survey(kept).seen is not None:
         result = names.mark_padded(result.to_dataset())[name]
     return result
