@@ -64,6 +64,15 @@ def test_forms_that_equal_the_clean_one(clean, read, form):
     xr.testing.assert_identical(read(FORMS[form]), clean)
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("quoting", [0, 2])
+def test_commented_table_that_starts_with_lp_is_not_taken_for_stan(read, separator, quoting):
+    frame = FRAME.rename(columns={"mu": "lp__"})[["lp__", "chain", "iteration", "σ"]]
+    run = read("# my note\n" + frame.to_csv(index=False, sep=separator, quoting=quoting))
+    assert dict(run.sizes) == {"chain": 2, "draw": 40} and list(run) == ["lp__", "σ"]
+    np.testing.assert_array_equal(run.lp__.values.ravel(), FRAME["mu"])
+
+
 def test_unequal_chains(clean):
     run = load(FILES / "table_unequal_chains.csv")
     assert run.present__.sum("draw").values.tolist() == [40, 31]
