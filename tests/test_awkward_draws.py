@@ -235,7 +235,7 @@ def test_untidy_runs_equal_the_clean_one(untidy):
 
 
 def test_walkers_are_said_not_to_be_independent():
-    from xrmcmc.run.conventions import mark_ensemble
+    from xrmcmc.runs.marks import mark_ensemble
 
     run = mark_ensemble(run_of(x=GOOD))
     for draws in (run.mcmc, run.x.mcmc, run.mcmc.warmup().split()):

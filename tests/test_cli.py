@@ -15,7 +15,7 @@ import xarray as xr
 
 import xrmcmc
 from tests.simulate import DATA, ar1, labelled_run, run_of
-from xrmcmc.cli import main
+from xrmcmc.cli.commands import main
 
 CENTRED, NONCENTRED = (str(DATA / "eight_schools" / f"{form}_*.csv") for form in ("centred", "noncentred"))
 pytestmark = pytest.mark.filterwarnings("default::xrmcmc.MCMCWarning")
@@ -192,7 +192,7 @@ def test_help_loads_nothing_heavy():
         [sys.executable, "-X", "importtime", "-m", "xrmcmc", "--help"], capture_output=True, text=True
     )
     modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == 0 and "convert" in done.stdout and "xrmcmc.cli" in modules
+    assert done.returncode == 0 and "convert" in done.stdout and "xrmcmc.cli.commands" in modules
     assert not modules & {"numba", "matplotlib", "scipy", "netCDF4"}
 
 

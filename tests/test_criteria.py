@@ -7,7 +7,7 @@ from scipy import stats
 
 import xrmcmc
 from tests.simulate import run_of
-from xrmcmc.core.psis import stacking_weights
+from xrmcmc.numerics.estimators.psis import stacking_weights
 
 SUCCESSES = np.arange(91) < 55
 BERNOULLI = xrmcmc.Model(

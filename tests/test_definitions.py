@@ -6,7 +6,7 @@ from scipy import linalg, stats
 
 import xrmcmc
 from tests.simulate import ar1, run_of
-from xrmcmc.core.single_chain import cramer_von_mises_tail
+from xrmcmc.numerics.estimators.single_chain import cramer_von_mises_tail
 
 pytestmark = pytest.mark.filterwarnings("ignore:The autocorrelation of")
 

@@ -18,14 +18,17 @@ LAYERS = [
     ["cli", "output", "reading"],
     ["variants", "pictures"],
     ["accessor"],
+    ["report"],
     ["plots"],
     ["containers"],
-    ["samplers"],
+    ["samplers", "sampling"],
+    ["models"],
     ["io"],
-    ["diagnostics", "summaries", "criteria"],
-    ["run"],
-    ["core"],
-    ["problems", "version"],
+    ["diagnostics", "summaries", "comparison"],
+    ["engine"],
+    ["runs"],
+    ["numerics"],
+    ["errors", "version"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 MODULES = sorted(PACKAGE.rglob("*.py"))
@@ -46,7 +49,7 @@ def test_imports_point_down_the_layers():
         layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for top, *rest in (name.split(".") for name in imports(path)):
             upward = top == "xrmcmc" and DEPTH.get(rest[0] if rest else "", 0) < DEPTH[layer]
-            if upward or (layer == "core" and top in ("xarray", "pandas", "dask")):
+            if upward or (layer == "numerics" and top in ("xarray", "pandas", "dask")):
                 wrong.append(f"{path.relative_to(PACKAGE)} imports {'.'.join([top, *rest])}")
     assert not wrong
 
@@ -65,7 +68,7 @@ def test_importing_loads_nothing_heavy():
 def test_an_install_that_cannot_be_written_to(tmp_path, home_is_writable):
     shutil.copytree(PACKAGE, tmp_path / "xrmcmc", ignore=shutil.ignore_patterns("__pycache__"))
     # A file in the place of a folder stops even root from writing there.
-    (tmp_path / "xrmcmc" / "core" / "__pycache__").touch()
+    (tmp_path / "xrmcmc" / "numerics" / "__pycache__").touch()
     (tmp_path / "blocked").touch()
     home = str(tmp_path / ("home" if home_is_writable else "blocked"))
     environment = {**os.environ, "HOME": home, "XDG_CACHE_HOME": home, "NUMBA_CACHE_DIR": ""}
@@ -82,7 +85,7 @@ def test_compiling_a_users_function_is_not_announced_as_a_first_use():
 
 
 def test_the_thread_limit(monkeypatch):
-    from xrmcmc.core.threads import thread_count
+    from xrmcmc.numerics.threads import thread_count
 
     monkeypatch.setenv("XRMCMC_THREADS", "3")
     with xrmcmc.set_threads(5):

@@ -1,11 +1,14 @@
 """Fast, labelled MCMC diagnostics, samplers and archives for xarray."""
 
 from xrmcmc.accessor import Draws
-from xrmcmc.core.threads import set_threads
 from xrmcmc.diagnostics.report import Report
-from xrmcmc.io import from_arrays, from_arviz, from_dataframe, from_emcee, load
+from xrmcmc.errors import MCMCWarning
+from xrmcmc.io.formats.arviz import from_arviz
+from xrmcmc.io.formats.emcee import from_emcee
+from xrmcmc.io.formats.memory import from_arrays, from_dataframe
+from xrmcmc.io.load import load
+from xrmcmc.numerics.threads import set_threads
 from xrmcmc.pictures import plot_compare
-from xrmcmc.problems import MCMCWarning
 from xrmcmc.samplers import (
     NUTS,
     Gibbs,

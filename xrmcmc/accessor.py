@@ -13,12 +13,12 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc import containers
+from xrmcmc.comparison import dic, predictive
 from xrmcmc.containers import apply, apply_alike, flatten
-from xrmcmc.criteria import dic, predictive
 from xrmcmc.diagnostics import autocorrelation, check, energy, ess, multivariate, rhat, running, single_chain
 from xrmcmc.diagnostics.evidence import Thresholds
 from xrmcmc.diagnostics.report import Report, join_reports
-from xrmcmc.run import selection, split, steps
+from xrmcmc.runs import selection, split, steps
 from xrmcmc.summaries import dependence, expectation, frames, pooled, prediction, table, transitions
 
 if TYPE_CHECKING:
@@ -349,13 +349,13 @@ class Draws(Generic[Data]):
 
         A tree keeps all its groups.
         """
-        from xrmcmc.io.archive import save
+        from xrmcmc.io.netcdf.write import save
 
         save(containers.as_saved(self._source), path, layout=layout, compress=compress)
 
     def to_datatree(self) -> xr.DataTree:
         """The run in ArviZ's groups."""
-        from xrmcmc.io.arviz import to_datatree
+        from xrmcmc.io.formats.arviz import to_datatree
 
         return self._apply(to_datatree)
 

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.io.arviz import from_arviz, is_arviz_tree
-from xrmcmc.io.memory import from_dataframe
-from xrmcmc.problems import for_each_variant
-from xrmcmc.run import grouping, selection
-from xrmcmc.run.conventions import VARIANT
-from xrmcmc.run.description import describe
-from xrmcmc.run.results import under_variants
+from xrmcmc.errors import for_each_variant
+from xrmcmc.io.formats.arviz import from_arviz, is_arviz_tree
+from xrmcmc.io.formats.memory import from_dataframe
+from xrmcmc.runs import grouping, selection
+from xrmcmc.runs.conventions import VARIANT
+from xrmcmc.runs.description import describe
+from xrmcmc.runs.results import under_variants
 
 Container: TypeAlias = xr.Dataset | xr.DataArray | xr.DataTree | pd.DataFrame
 Runs = xr.Dataset | dict[str, xr.Dataset]

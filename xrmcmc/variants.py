@@ -9,12 +9,12 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.accessor import Draws
+from xrmcmc.comparison.compare import compare_runs
+from xrmcmc.comparison.dic import HasDeviance
 from xrmcmc.containers import flatten
-from xrmcmc.criteria.comparison import compare_runs
-from xrmcmc.criteria.dic import HasDeviance
-from xrmcmc.io import load
-from xrmcmc.run.combine import combine_runs, with_variant_coordinates
-from xrmcmc.run.runs import each_run
+from xrmcmc.io.load import load
+from xrmcmc.runs.combine import combine_runs, with_variant_coordinates
+from xrmcmc.runs.runs import each_run
 
 Variants = Mapping[Any, Any] | Sequence[str | os.PathLike[str]] | xr.Dataset | xr.DataTree
 

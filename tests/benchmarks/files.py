@@ -13,7 +13,7 @@ import xarray as xr
 
 import xrmcmc
 from tests.benchmarks.harness import Row, warm
-from xrmcmc.io.archive import save
+from xrmcmc.io.netcdf.write import save
 
 BASELINE = 1 / 1.3
 DATA = Path(__file__).parents[2] / "data"

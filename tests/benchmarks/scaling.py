@@ -13,7 +13,7 @@ import xarray as xr
 import xrmcmc
 from tests.benchmarks import inputs
 from tests.benchmarks.harness import Row, Seconds, warm
-from xrmcmc.core.threads import for_each
+from xrmcmc.numerics.threads import for_each
 
 _SMALL = """
 import numpy as np, xarray as xr

@@ -19,7 +19,7 @@ from hypothesis.extra import numpy as npst
 import xrmcmc
 from tests.io import FILES
 from xrmcmc import MCMCWarning, load
-from xrmcmc.io.archive import save
+from xrmcmc.io.netcdf.write import save
 
 SAMPLED = ("chain", "draw")
 ATTRIBUTES = {
@@ -220,9 +220,9 @@ def test_large_variables_are_cut_along_elements(path, compress):
 
 @pytest.mark.parametrize("modest", [0, 2**28])
 def test_long_chains_of_few_elements(path, monkeypatch, modest):
-    monkeypatch.setattr("xrmcmc.io.lazy.CHUNK_BYTES", 2**21)
-    monkeypatch.setattr("xrmcmc.io.lazy._MODEST_BYTES", modest)
-    monkeypatch.setattr("xrmcmc.io.lazy._READ_WHOLE_BYTES", modest)
+    monkeypatch.setattr("xrmcmc.io.netcdf.chunks.CHUNK_BYTES", 2**21)
+    monkeypatch.setattr("xrmcmc.io.netcdf.chunks._MODEST_BYTES", modest)
+    monkeypatch.setattr("xrmcmc.io.netcdf.chunks._READ_WHOLE_BYTES", modest)
     values = np.random.default_rng(0).random((2, 50_001, 7))
     save(xr.Dataset({"x": ((*SAMPLED, "element"), values)}), path)
     with netCDF4.Dataset(path) as file:
@@ -231,7 +231,7 @@ def test_long_chains_of_few_elements(path, monkeypatch, modest):
 
 
 def test_lazy_data_is_saved_a_few_blocks_at_a_time(path, monkeypatch):
-    monkeypatch.setattr("xrmcmc.io.archive._BATCH_BYTES", 2**21)
+    monkeypatch.setattr("xrmcmc.io.netcdf.write._BATCH_BYTES", 2**21)
     values = dask.array.random.default_rng(0).random((2, 250, 10_000), chunks=(2, 250, 250))
     tracemalloc.start()
     save(xr.Dataset({"x": ((*SAMPLED, "element"), values)}), path)
@@ -280,7 +280,7 @@ def test_overwriting_a_file_that_is_open_and_lazily_read(path):
 
 FAILING_SAVES = """
 import os, resource, signal, dask, dask.array, numpy as np, xarray as xr
-from xrmcmc.io.archive import save
+from xrmcmc.io.netcdf.write import save
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
 try:

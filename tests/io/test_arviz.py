@@ -5,8 +5,8 @@ import xarray as xr
 
 from tests.io import DATA, FILES
 from xrmcmc import MCMCWarning, from_arviz, load
-from xrmcmc.io.archive import save
-from xrmcmc.io.arviz import is_arviz_tree, to_datatree
+from xrmcmc.io.formats.arviz import is_arviz_tree, to_datatree
+from xrmcmc.io.netcdf.write import save
 
 PYMC = FILES / "pymc_with_warmup.nc"
 

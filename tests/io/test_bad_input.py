@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from tests.io import DATA, FILES
 from xrmcmc import MCMCWarning, load
-from xrmcmc.io import limits, text
+from xrmcmc.io import limits
+from xrmcmc.io.tables import text
 
 TEXTS = ["shapes_1.csv", "rstan.csv", "table_clean.csv", "table_semicolon.csv", "mrbayes.p", "revbayes.log"]
 

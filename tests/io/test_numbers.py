@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import xrmcmc
-from xrmcmc.io import text
-from xrmcmc.io.text import Rows
+from xrmcmc.io.tables import text
+from xrmcmc.io.tables.text import Rows
 
 
 def parse(path, cells):

@@ -17,7 +17,7 @@ import xrmcmc
 from tests.samplers import child, models
 from tests.samplers.models import compiled_schools, eight_schools, short
 from xrmcmc import Gibbs, Model, Real
-from xrmcmc.io import segments
+from xrmcmc.io.netcdf import segments
 from xrmcmc.samplers import conclusion, streaming
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import xarray as xr
 
-from xrmcmc.core import ess_classic
-from xrmcmc.core.block import Block
 from xrmcmc.diagnostics.ess import multichain_time_estimator
-from xrmcmc.problems import require_count
-from xrmcmc.run.blocks import Estimator
-from xrmcmc.run.crossing import Measurement, per_element, survey_of
+from xrmcmc.errors import require_count
+from xrmcmc.numerics.block import Block
+from xrmcmc.numerics.estimators import ess_classic
+from xrmcmc.runs.blocks import Estimator
+from xrmcmc.runs.crossing import Measurement, per_element, survey_of
 
 _USUAL_LAGS = 50
 

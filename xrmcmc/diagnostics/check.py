@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.core.block import EMPTY, NOT_FINITE
 from xrmcmc.diagnostics import verdicts
 from xrmcmc.diagnostics.energy import BFMI
 from xrmcmc.diagnostics.evidence import WIDTH, Thresholds, gather_evidence
 from xrmcmc.diagnostics.report import Report, join_reports
 from xrmcmc.diagnostics.verdicts import Verdicts
-from xrmcmc.problems import first_few
-from xrmcmc.run import conventions as names
-from xrmcmc.run.blocks import Estimator
-from xrmcmc.run.crossing import Measurement
-from xrmcmc.run.labels import chain_names
-from xrmcmc.run.notices import describe_padding
-from xrmcmc.run.results import run_names, variant_records
-from xrmcmc.run.survey import Survey
+from xrmcmc.errors import first_few
+from xrmcmc.numerics.block import EMPTY, NOT_FINITE
+from xrmcmc.runs import conventions as names
+from xrmcmc.runs.blocks import Estimator
+from xrmcmc.runs.crossing import Measurement
+from xrmcmc.runs.labels import chain_names
+from xrmcmc.runs.notices import describe_padding
+from xrmcmc.runs.results import run_names, variant_records
+from xrmcmc.runs.survey import Survey
 
 _COUNT = Estimator(lambda block: np.count_nonzero(block.pooled.rows, axis=1), per_chain=True)
 _COLUMNS = ("rhat", "ess_bulk", "ess_tail")

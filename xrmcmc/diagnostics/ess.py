@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.core import ess as core
-from xrmcmc.core import ess_classic
-from xrmcmc.core.block import NO_CUTOFF, Block, Chains
-from xrmcmc.problems import require_choice, require_count, require_probability
-from xrmcmc.run.blocks import Estimator
-from xrmcmc.run.crossing import per_element
+from xrmcmc.errors import require_choice, require_count, require_probability
+from xrmcmc.numerics.block import NO_CUTOFF, Block, Chains
+from xrmcmc.numerics.estimators import ess as core
+from xrmcmc.numerics.estimators import ess_classic
+from xrmcmc.runs.blocks import Estimator
+from xrmcmc.runs.crossing import per_element
 
 _ON_HALVES: dict[str, Callable[..., np.ndarray]] = {
     "bulk": core.bulk,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xrmcmc.core import ess, rhat, stalls
-from xrmcmc.core.block import Block, Chains
-from xrmcmc.core.moments import ChainMoments
-from xrmcmc.problems import require_count
+from xrmcmc.errors import require_count
+from xrmcmc.numerics.block import Block, Chains
+from xrmcmc.numerics.estimators import ess, rhat, stalls
+from xrmcmc.numerics.moments import ChainMoments
 
 SHARED_DRIFT, DRIFT, SHIFT, WIDE, NARROW = range(5)
 SKETCH = 64

@@ -5,16 +5,16 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from xrmcmc.core import multivariate as core
-from xrmcmc.core.block import TOO_SHORT, Chains
-from xrmcmc.core.ess import LEAST_DRAWS
-from xrmcmc.problems import first_few, warn
-from xrmcmc.run.crossing import survey_of
-from xrmcmc.run.notices import within
-from xrmcmc.run.prepare import covered_names, is_lazy
-from xrmcmc.run.results import result_coordinates, run_names
-from xrmcmc.run.runs import matrices
-from xrmcmc.run.survey import Survey
+from xrmcmc.errors import first_few, warn
+from xrmcmc.numerics.block import TOO_SHORT, Chains
+from xrmcmc.numerics.estimators import multivariate as core
+from xrmcmc.numerics.estimators.ess import LEAST_DRAWS
+from xrmcmc.runs.crossing import survey_of
+from xrmcmc.runs.notices import within
+from xrmcmc.runs.prepare import covered_names, is_lazy
+from xrmcmc.runs.results import result_coordinates, run_names
+from xrmcmc.runs.runs import matrices
+from xrmcmc.runs.survey import Survey
 
 MOST_ELEMENTS = 10_000
 Formula = Callable[[Chains, np.ndarray], float]

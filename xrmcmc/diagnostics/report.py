@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from xrmcmc.problems import first_few
-from xrmcmc.run.results import under_variants
+from xrmcmc.errors import first_few
+from xrmcmc.runs.results import under_variants
 
 _WORST_SHOWN = 8
 _ITEMS_SHOWN = 12

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.core import rhat as core
-from xrmcmc.core.block import Block
-from xrmcmc.problems import require_choice, require_count, require_probability
-from xrmcmc.run.blocks import Estimator
-from xrmcmc.run.conventions import CHAIN, PARENT_CHAIN
-from xrmcmc.run.crossing import per_element
-from xrmcmc.run.prepare import as_run
+from xrmcmc.errors import require_choice, require_count, require_probability
+from xrmcmc.numerics.block import Block
+from xrmcmc.numerics.estimators import rhat as core
+from xrmcmc.runs.blocks import Estimator
+from xrmcmc.runs.conventions import CHAIN, PARENT_CHAIN
+from xrmcmc.runs.crossing import per_element
+from xrmcmc.runs.prepare import as_run
 
 METHODS = ("rank", "classic", "coda", "coda_upper")
 

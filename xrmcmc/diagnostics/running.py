@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.core.block import NO_CUTOFF, TOO_SHORT, Block
 from xrmcmc.diagnostics.ess import ess_estimator
 from xrmcmc.diagnostics.rhat import rhat_estimator
-from xrmcmc.problems import require_choice, require_count
-from xrmcmc.run.blocks import Estimator
-from xrmcmc.run.crossing import Measurement, survey_of
+from xrmcmc.errors import require_choice, require_count
+from xrmcmc.numerics.block import NO_CUTOFF, TOO_SHORT, Block
+from xrmcmc.runs.blocks import Estimator
+from xrmcmc.runs.crossing import Measurement, survey_of
 
 _FIRST_POINT = 12
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.core import single_chain as core
-from xrmcmc.core.block import Block
-from xrmcmc.problems import require_probability
-from xrmcmc.run.blocks import Estimator
-from xrmcmc.run.crossing import Measurement
+from xrmcmc.errors import require_probability
+from xrmcmc.numerics.block import Block
+from xrmcmc.numerics.estimators import single_chain as core
+from xrmcmc.runs.blocks import Estimator
+from xrmcmc.runs.crossing import Measurement
 
 
 def _measure(run: xr.Dataset, estimator: Estimator) -> tuple[Measurement, np.ndarray]:

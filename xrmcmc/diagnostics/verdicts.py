@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xrmcmc.core.block import NOT_FINITE, TOO_SHORT
 from xrmcmc.diagnostics import evidence
 from xrmcmc.diagnostics.evidence import FIELDS, Thresholds
-from xrmcmc.problems import first_few
-from xrmcmc.run.conventions import LOG_DENSITY
+from xrmcmc.errors import first_few
+from xrmcmc.numerics.block import NOT_FINITE, TOO_SHORT
+from xrmcmc.runs.conventions import LOG_DENSITY
 
 # Findings, worst first.
 BAD_VALUES, STUCK, COPIED, STALLED, APART, DRIFTING, SLOW, RARE, SHORT, ACCEPTABLE, EXCELLENT, CONSTANT = range(12)

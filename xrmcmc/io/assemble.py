@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.io.names import Group, require_same_columns
-from xrmcmc.run.conventions import CHAIN, DRAW, PRESENT, presence_values
+from xrmcmc.io.tables.names import Group, require_same_columns
+from xrmcmc.runs.conventions import CHAIN, DRAW, PRESENT
+from xrmcmc.runs.marks import presence_values
 
 Variables = dict[Hashable, xr.Variable]
 _FEW_COLUMNS = 64

@@ -11,11 +11,11 @@ import pandas as pd
 from xrmcmc.containers import Runs, over
 from xrmcmc.diagnostics.check import check
 from xrmcmc.diagnostics.report import join_reports
+from xrmcmc.errors import first_few, require_count
 from xrmcmc.plots.elements import Element, Source, quietly, sources_of
-from xrmcmc.problems import first_few, require_count
-from xrmcmc.run.conventions import LOG_DENSITY
-from xrmcmc.run.description import count
-from xrmcmc.run.selection import select
+from xrmcmc.runs.conventions import LOG_DENSITY
+from xrmcmc.runs.description import count
+from xrmcmc.runs.selection import select
 
 Key = tuple[str, str]  # A run's name and an element's label.
 _PASSING = {"acceptable": 1, "excellent": 2, "constant": 3}

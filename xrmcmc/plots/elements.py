@@ -11,15 +11,15 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.containers import Runs
-from xrmcmc.problems import MCMCWarning
-from xrmcmc.run import conventions as names
-from xrmcmc.run.conventions import CHAIN, DRAW, HALF
-from xrmcmc.run.crossing import survey_of
-from xrmcmc.run.description import count
-from xrmcmc.run.labels import chain_names, element_labels
-from xrmcmc.run.prepare import as_numbers, covered_names, element_dims, is_numeric, with_draws
-from xrmcmc.run.results import run_levels, undefined_labels
-from xrmcmc.run.runs import each_run
+from xrmcmc.errors import MCMCWarning
+from xrmcmc.runs import conventions as names
+from xrmcmc.runs.conventions import CHAIN, DRAW, HALF
+from xrmcmc.runs.crossing import survey_of
+from xrmcmc.runs.description import count
+from xrmcmc.runs.labels import chain_names, element_labels
+from xrmcmc.runs.prepare import as_numbers, covered_names, element_dims, is_numeric, with_draws
+from xrmcmc.runs.results import run_levels, undefined_labels
+from xrmcmc.runs.runs import each_run
 
 LARGEST = 1e300  # Matplotlib overflows on a range much wider.
 

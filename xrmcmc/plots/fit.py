@@ -8,10 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from xrmcmc.criteria.pointwise import log_likelihood_names
-from xrmcmc.criteria.predictive import loo
+from xrmcmc.comparison.pointwise import log_likelihood_names
+from xrmcmc.comparison.predictive import loo
 from xrmcmc.diagnostics.energy import bfmi
 from xrmcmc.diagnostics.evidence import Thresholds
+from xrmcmc.errors import for_each_variant, require_count
 from xrmcmc.plots.catalogue import Catalogue
 from xrmcmc.plots.elements import Source, quietly
 from xrmcmc.plots.posterior import draw_densities, draw_intervals, labelled_rows
@@ -32,8 +33,7 @@ from xrmcmc.plots.style import (
     padded,
     width_of,
 )
-from xrmcmc.problems import for_each_variant, require_count
-from xrmcmc.run.conventions import ENERGY
+from xrmcmc.runs.conventions import ENERGY
 
 
 def run_grid(runs: int, left: float) -> Grid:

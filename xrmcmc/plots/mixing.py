@@ -12,6 +12,7 @@ from matplotlib.patches import Patch, Rectangle
 from xrmcmc.diagnostics import autocorrelation
 from xrmcmc.diagnostics.evidence import Thresholds
 from xrmcmc.diagnostics.running import running as running_statistic
+from xrmcmc.errors import require_count
 from xrmcmc.plots import curves
 from xrmcmc.plots.catalogue import Selection
 from xrmcmc.plots.colouring import Colouring
@@ -32,7 +33,6 @@ from xrmcmc.plots.style import (
     number_ticks,
     padded,
 )
-from xrmcmc.problems import require_count
 
 _SHADE: dict[str, Any] = {"facecolor": GREY, "alpha": 0.2, "linewidth": 0}
 _RUNNING = {"rhat": ("R-hat", Thresholds.excellent_rhat), "ess": ("ESS", Thresholds.min_ess), "mean": ("mean", None)}

@@ -14,9 +14,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from xrmcmc.comparison.compare import compare_runs
+from xrmcmc.comparison.pointwise import log_likelihood_names
 from xrmcmc.containers import Runs, over
-from xrmcmc.criteria.comparison import compare_runs
-from xrmcmc.criteria.pointwise import log_likelihood_names
 from xrmcmc.diagnostics.check import check
 from xrmcmc.diagnostics.report import Report, join_reports
 from xrmcmc.io.atomic import replacing
@@ -24,9 +24,9 @@ from xrmcmc.plots import fit, mixing, posterior
 from xrmcmc.plots.catalogue import Catalogue, Key, Selection, keys_of, worst_first
 from xrmcmc.plots.elements import Source, quietly
 from xrmcmc.plots.sheet import Sheet
-from xrmcmc.run.conventions import ENERGY, VARIANT
-from xrmcmc.run.description import describe
-from xrmcmc.run.labels import PARAMETER
+from xrmcmc.runs.conventions import ENERGY, VARIANT
+from xrmcmc.runs.description import describe
+from xrmcmc.runs.labels import PARAMETER
 from xrmcmc.summaries.display import formatted
 from xrmcmc.summaries.table import summary
 from xrmcmc.version import __version__

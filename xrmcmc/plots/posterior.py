@@ -32,7 +32,7 @@ from xrmcmc.plots.style import (
     padded,
     width_of,
 )
-from xrmcmc.run.conventions import CHAIN
+from xrmcmc.runs.conventions import CHAIN
 from xrmcmc.summaries.pooled import quantile
 
 _POINTS = 4000

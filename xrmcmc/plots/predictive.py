@@ -9,6 +9,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from xrmcmc.containers import flatten
+from xrmcmc.errors import require_choice, require_count
 from xrmcmc.plots import curves
 from xrmcmc.plots.catalogue import Catalogue, Selection
 from xrmcmc.plots.elements import LARGEST, Source
@@ -16,10 +17,9 @@ from xrmcmc.plots.fit import run_grid
 from xrmcmc.plots.posterior import forest, frame_densities
 from xrmcmc.plots.sheet import Sheet
 from xrmcmc.plots.style import PALETTE, add_lines, ink, line_key, name_panel
-from xrmcmc.problems import require_choice, require_count
-from xrmcmc.run.conventions import DRAW
-from xrmcmc.run.description import count
-from xrmcmc.run.prepare import element_dims
+from xrmcmc.runs.conventions import DRAW
+from xrmcmc.runs.description import count
+from xrmcmc.runs.prepare import element_dims
 
 _REPLICATES = 40
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.problems import warn
-from xrmcmc.run.conventions import CHAIN, DRAW, LOG_DENSITY, is_summarised
+from xrmcmc.errors import warn
+from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, is_summarised
 from xrmcmc.samplers.progress import Progress
 from xrmcmc.samplers.settings import STATUS
 from xrmcmc.samplers.stores import Store

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.run.conventions import CHAIN, DRAW, PRESENT
+from xrmcmc.runs.conventions import CHAIN, DRAW, PRESENT
 from xrmcmc.samplers.model import Model
 from xrmcmc.samplers.recording import Part
 from xrmcmc.samplers.settings import SETTINGS, STATE, Settings, model_differences

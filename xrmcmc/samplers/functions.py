@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from xrmcmc.problems import first_few
+from xrmcmc.errors import first_few
 
 RNG = "<rng>"  # Stands for the generator, whatever the function calls its first argument.
 

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 from scipy.optimize import minimize
 
-from xrmcmc.problems import first_few, require_choice, warn
-from xrmcmc.run.labels import PARAMETER, element_labels
+from xrmcmc.errors import first_few, require_choice, warn
+from xrmcmc.runs.labels import PARAMETER, element_labels
 from xrmcmc.samplers import trials
 from xrmcmc.samplers.free_scale import new_block, to_declared, to_free
 from xrmcmc.samplers.functions import describe

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from xrmcmc.problems import require_choice
-from xrmcmc.run.conventions import CHAIN, DRAW, is_log_likelihood, is_statistic
+from xrmcmc.errors import require_choice
+from xrmcmc.runs.conventions import CHAIN, DRAW, is_log_likelihood, is_statistic
 from xrmcmc.samplers.autodiff import differentiate, traced
 from xrmcmc.samplers.functions import UserFunction
 from xrmcmc.samplers.parameters import Parameter, Placed, place

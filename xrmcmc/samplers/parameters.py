@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xrmcmc.problems import require_count
+from xrmcmc.errors import require_count
 
 # How a free coordinate u gives a declared value.
 FREE = 0  # u

@@ -8,17 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from xrmcmc.run.conventions import (
-    CHAIN,
-    DRAW,
-    LOG_DENSITY,
-    PRESENT,
-    WARMUP_REMOVED,
-    is_log_likelihood,
-    is_statistic,
-    mark_warmup_removed,
-    presence_values,
-)
+from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, PRESENT, WARMUP_REMOVED, is_log_likelihood, is_statistic
+from xrmcmc.runs.marks import mark_warmup_removed, presence_values
 from xrmcmc.samplers.model import Model
 from xrmcmc.samplers.parameters import LARGEST_INTEGER
 from xrmcmc.samplers.settings import Settings

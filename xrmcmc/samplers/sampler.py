@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from xrmcmc.core.threads import thread_count
+from xrmcmc.numerics.threads import thread_count
 from xrmcmc.samplers import trials
 from xrmcmc.samplers.blas import SMALLEST_THREADED, single_threaded_blas
 from xrmcmc.samplers.interruption import stopping_on_interrupt

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.problems import require_count
+from xrmcmc.errors import require_count
 from xrmcmc.samplers.conclusion import conclude
 from xrmcmc.samplers.continuation import earlier_draws, recorded_settings, require_same_model, with_extras
 from xrmcmc.samplers.model import Model

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from xrmcmc.problems import require_count
+from xrmcmc.errors import require_count
 from xrmcmc.samplers.model import Model
 from xrmcmc.samplers.steps.base import Step
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xrmcmc.problems import require_choice
+from xrmcmc.errors import require_choice
 from xrmcmc.samplers import trials
 from xrmcmc.samplers.free_scale import new_block, to_declared, to_free
 from xrmcmc.samplers.functions import describe

@@ -10,11 +10,11 @@ from typing import IO, TYPE_CHECKING
 import netCDF4
 import xarray as xr
 
-from xrmcmc.io import segments
-from xrmcmc.io.archive import save
 from xrmcmc.io.atomic import replacing
-from xrmcmc.io.netcdf import library_lock
-from xrmcmc.run.conventions import DRAW
+from xrmcmc.io.netcdf import segments
+from xrmcmc.io.netcdf.read import library_lock
+from xrmcmc.io.netcdf.write import save
+from xrmcmc.runs.conventions import DRAW
 from xrmcmc.samplers.recording import Part
 from xrmcmc.samplers.settings import SETTINGS, STATUS, Settings, model_differences
 from xrmcmc.samplers.stores import Store

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.core import multivariate
-from xrmcmc.core.block import NOT_FINITE, Sample
-from xrmcmc.run.crossing import survey_of
-from xrmcmc.run.labels import PARAMETER
-from xrmcmc.run.results import join_tables
-from xrmcmc.run.runs import matrices
+from xrmcmc.numerics.block import NOT_FINITE, Sample
+from xrmcmc.numerics.estimators import multivariate
+from xrmcmc.runs.crossing import survey_of
+from xrmcmc.runs.labels import PARAMETER
+from xrmcmc.runs.results import join_tables
+from xrmcmc.runs.runs import matrices
 
 MOST_ELEMENTS = 20_000
 

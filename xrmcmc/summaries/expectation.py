@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.core import ess as core
-from xrmcmc.core.block import Block
 from xrmcmc.diagnostics.ess import ess_estimator
-from xrmcmc.run.blocks import Estimator
-from xrmcmc.run.conventions import DRAW, is_statistic
-from xrmcmc.run.crossing import Measurement, survey_of
-from xrmcmc.run.prepare import is_lazy, with_draws, without_marked_warmup
-from xrmcmc.run.selection import for_each_run
-from xrmcmc.run.survey import Survey
+from xrmcmc.numerics.block import Block
+from xrmcmc.numerics.estimators import ess as core
+from xrmcmc.runs.blocks import Estimator
+from xrmcmc.runs.conventions import DRAW, is_statistic
+from xrmcmc.runs.crossing import Measurement, survey_of
+from xrmcmc.runs.prepare import is_lazy, with_draws, without_marked_warmup
+from xrmcmc.runs.selection import for_each_run
+from xrmcmc.runs.survey import Survey
 from xrmcmc.summaries.display import Table
 
 Function = Callable[[xr.Dataset], Any]

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.problems import require_choice
-from xrmcmc.run import conventions as names
-from xrmcmc.run.conventions import CHAIN, DRAW
-from xrmcmc.run.labels import PARAMETER, element_labels, labels_along
-from xrmcmc.run.prepare import element_dims, with_draws
-from xrmcmc.run.results import join_tables
-from xrmcmc.run.runs import each_run
-from xrmcmc.run.survey import Survey
+from xrmcmc.errors import require_choice
+from xrmcmc.runs import conventions as names
+from xrmcmc.runs.conventions import CHAIN, DRAW
+from xrmcmc.runs.labels import PARAMETER, element_labels, labels_along
+from xrmcmc.runs.prepare import element_dims, with_draws
+from xrmcmc.runs.results import join_tables
+from xrmcmc.runs.runs import each_run
+from xrmcmc.runs.survey import Survey
 
 
 def to_dataframe(run: xr.Dataset, *, form: str = "wide") -> pd.DataFrame:

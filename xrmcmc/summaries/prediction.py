@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.problems import require_choice
-from xrmcmc.run import conventions as names
-from xrmcmc.run.conventions import CHAIN, DRAW
-from xrmcmc.run.crossing import survey_of
-from xrmcmc.run.prepare import element_dims, without_marked_warmup
-from xrmcmc.run.selection import for_each_run
-from xrmcmc.run.survey import Survey
+from xrmcmc.errors import require_choice
+from xrmcmc.runs import conventions as names
+from xrmcmc.runs.conventions import CHAIN, DRAW
+from xrmcmc.runs.crossing import survey_of
+from xrmcmc.runs.prepare import element_dims, without_marked_warmup
+from xrmcmc.runs.selection import for_each_run
+from xrmcmc.runs.survey import Survey
 
 GENERATOR = "rng"
 

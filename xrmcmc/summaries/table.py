@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import xarray as xr
 
-from xrmcmc.core import intervals
-from xrmcmc.core.block import Block
 from xrmcmc.diagnostics.ess import ess_estimator, mcse_estimator
 from xrmcmc.diagnostics.rhat import rhat_estimator
-from xrmcmc.problems import require_probability
-from xrmcmc.run.blocks import Estimator
-from xrmcmc.run.crossing import as_table
+from xrmcmc.errors import require_probability
+from xrmcmc.numerics.block import Block
+from xrmcmc.numerics.estimators import intervals
+from xrmcmc.runs.blocks import Estimator
+from xrmcmc.runs.crossing import as_table
 from xrmcmc.summaries.display import Table
 from xrmcmc.summaries.pooled import probabilities
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.problems import first_few, require_choice, warn
-from xrmcmc.run.conventions import CHAIN, DRAW
-from xrmcmc.run.crossing import survey_of
-from xrmcmc.run.labels import element_labels
-from xrmcmc.run.notices import within
-from xrmcmc.run.prepare import element_dims, is_lazy, with_draws
-from xrmcmc.run.results import join_tables, run_names
-from xrmcmc.run.survey import Survey
+from xrmcmc.errors import first_few, require_choice, warn
+from xrmcmc.runs.conventions import CHAIN, DRAW
+from xrmcmc.runs.crossing import survey_of
+from xrmcmc.runs.labels import element_labels
+from xrmcmc.runs.notices import within
+from xrmcmc.runs.prepare import element_dims, is_lazy, with_draws
+from xrmcmc.runs.results import join_tables, run_names
+from xrmcmc.runs.survey import Survey
 
 MOST_STATES = 1000
 STATIONARY = "stationary"

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.core.errors import NumbaError
 from numba.extending import intrinsic, is_jitted, overload
 
-from xrmcmc.core.compiled import kernel
+from xrmcmc.numerics.compiled import kernel
 from xrmcmc.samplers.functions import UserFunction
 from xrmcmc.samplers.kernels.chain import Chain
 from xrmcmc.samplers.kernels.structs import at, compile_entry, floats_at

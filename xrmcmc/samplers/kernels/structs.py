@@ -19,7 +19,7 @@ from numba.extending import (
     register_model,
 )
 
-from xrmcmc.core.compiled import Kernel
+from xrmcmc.numerics.compiled import Kernel
 
 # A vector is an ndarray in Python and a bare pointer in a kernel.
 if TYPE_CHECKING:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from xrmcmc.problems import require_choice
+from xrmcmc.errors import require_choice
 from xrmcmc.samplers.functions import UserFunction
 from xrmcmc.samplers.model import Model
 from xrmcmc.samplers.parameters import Placed
 
 if TYPE_CHECKING:
-    from xrmcmc.core.compiled import Kernel
+    from xrmcmc.numerics.compiled import Kernel
     from xrmcmc.samplers.runner import Runner
 
 

@@ -8,7 +8,7 @@ from xrmcmc.samplers.model import Model
 from xrmcmc.samplers.steps.base import Step, name_of, random_function
 
 if TYPE_CHECKING:
-    from xrmcmc.core.compiled import Kernel
+    from xrmcmc.numerics.compiled import Kernel
     from xrmcmc.samplers.runner import Runner
 
 

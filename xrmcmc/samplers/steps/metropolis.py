@@ -12,7 +12,7 @@ from xrmcmc.samplers.parameters import Simplex
 from xrmcmc.samplers.steps.base import Step, name_of, random_function
 
 if TYPE_CHECKING:
-    from xrmcmc.core.compiled import Kernel
+    from xrmcmc.numerics.compiled import Kernel
     from xrmcmc.samplers.runner import Runner
 
 _FEWEST_FOR_A_FIT = 30

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from xrmcmc.problems import require_choice, require_count, require_probability
+from xrmcmc.errors import require_choice, require_count, require_probability
 from xrmcmc.samplers.model import Model
 from xrmcmc.samplers.steps.base import Step
 
 if TYPE_CHECKING:
-    from xrmcmc.core.compiled import Kernel
+    from xrmcmc.numerics.compiled import Kernel
     from xrmcmc.samplers.runner import Runner
 
 _DEFAULTS = {"target_accept": 0.9, "max_depth": 10, "metric": "auto"}

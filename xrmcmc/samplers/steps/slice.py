@@ -7,7 +7,7 @@ import numpy as np
 from xrmcmc.samplers.steps.base import Step
 
 if TYPE_CHECKING:
-    from xrmcmc.core.compiled import Kernel
+    from xrmcmc.numerics.compiled import Kernel
     from xrmcmc.samplers.runner import Runner
 
 

@@ -1,0 +1,219 @@
+"""The `xrmcmc` command. It only forwards."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+import pandas as pd
+
+from xrmcmc import variants
+from xrmcmc.accessor import Draws
+from xrmcmc.cli.inputs import Reading, named_paths
+from xrmcmc.cli.output import FORMATS, as_csv, as_json, as_text, emit, one_line, write_csv
+from xrmcmc.containers import flatten
+from xrmcmc.diagnostics.evidence import Thresholds
+from xrmcmc.errors import first_few, warn
+from xrmcmc.io.atomic import replacing
+from xrmcmc.io.load import FORMATS as INPUT_FORMATS
+from xrmcmc.runs.conventions import DRAW, is_statistic
+from xrmcmc.version import __version__
+
+PASSED, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_ARCHIVE_SUFFIXES = (".nc", ".nc4", ".netcdf")
+_Command = Callable[..., Any]
+
+_files = click.argument("files", nargs=-1, required=True)
+_variables = click.option(
+    "-v", "--var", "variables", multiple=True, metavar="NAME", help="Only this variable; repeatable."
+)
+_style = click.option("-f", "--format", "style", type=click.Choice(FORMATS), default="text", help="How to print.")
+
+
+def _reads(warmup: str = "auto") -> Callable[[_Command], _Command]:
+    """Add the options for reading, and pass them on as one `Reading`."""
+
+    def decorate(command: _Command) -> _Command:
+        @click.option(
+            "-w",
+            "--warmup",
+            default=warmup,
+            metavar="WHAT",
+            help="auto: what is marked, or else the first half. marked: only what is marked. "
+            "Or the first so many draws, such as 500 or 25%.",
+        )
+        @click.option("--input-format", metavar="NAME", help=f"If not recognised: {', '.join(INPUT_FORMATS)}.")
+        @click.option("--lazy", is_flag=True, help="Work through the draws in pieces; needs dask.")
+        @wraps(command)
+        def reading(
+            warmup: str, input_format: str | None, lazy: bool, variables: Sequence[str] = (), **rest: Any
+        ) -> Any:
+            return command(Reading(warmup, input_format, lazy, variables), **rest)
+
+        return reading
+
+    return decorate
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110})
+@click.version_option(__version__, prog_name="xrmcmc")
+def commands() -> None:
+    """Summarise, check, report on, compare and convert MCMC output.
+
+    FILES are the chains of one run: paths, patterns or a folder. The exit status is 0 on success, 1 when
+    a run fails `check`, and 2 on bad input.
+    """
+
+
+def _print(table: pd.DataFrame, style: str, runs: list[str], text: str | None = None, **fields: Any) -> None:
+    if style == "json":
+        emit(as_json(table, **fields, runs=runs))
+        return
+    emit("\n".join(map(one_line, runs)), aside=style == "csv")
+    emit(as_csv(table) if style == "csv" else f"\n{text or as_text(table)}")
+
+
+@commands.command()
+@_files
+@_variables
+@_style
+@click.option("-q", "--quantile", type=float, multiple=True, default=(0.025, 0.5, 0.975), help="Repeatable.")
+@click.option("--hdi", type=float, help="Add the highest-density interval of this probability.")
+@click.option("--per-chain", is_flag=True, help="A row for each chain.")
+@_reads()
+def summary(reading: Reading, files: Sequence[str], style: str, quantile: Sequence[float], **options: Any) -> None:
+    """Print estimates, their errors, ESS and R-hat."""
+    data, runs = reading.read(files)
+    _print(Draws(data).summary(quantiles=quantile, **options), style, runs)
+
+
+@commands.command()
+@_files
+@_variables
+@_style
+@click.option("--max-rhat", default=Thresholds.max_rhat, help="Fail at this R-hat or above.")
+@click.option("--min-ess", default=float(Thresholds.min_ess), help="Fail under this bulk or tail ESS.")
+@click.option("--max-divergences", default=Thresholds.max_divergences, help="Fail on more divergences.")
+@click.option("--min-bfmi", default=Thresholds.min_bfmi, help="Fail under this E-BFMI.")
+@_reads()
+def check(reading: Reading, files: Sequence[str], style: str, **limits: Any) -> int:
+    """Say whether the run may be used; exit with 1 if not."""
+    data, runs = reading.read(files)
+    verdict = Draws(data).check(**limits)
+    fields = ("ok", "headline", "draws_needed", "problems", "advice", "notes", "variants")
+    text = str(verdict).replace("see .table", "see --format csv")
+    _print(verdict.table, style, runs, text, **{name: getattr(verdict, name) for name in fields})
+    if style == "csv":  # The rows may all pass in a run that fails.
+        emit("\n".join(map(one_line, [verdict.headline, *verdict.problems])), aside=True)
+    return PASSED if verdict.ok else FAILED
+
+
+@commands.command()
+@_files
+@_variables
+@click.option("-o", "--output", default="report.html", metavar="PATH", help="The page to write.")
+@click.option("--title", help="The heading of the page.")
+@_reads()
+def report(reading: Reading, files: Sequence[str], output: str, title: str | None) -> None:
+    """Write one self-contained HTML page about the run."""
+    data, runs = reading.read(files, keep_marked=True)
+    path = Draws(data).report(output, title=title)
+    emit("\n".join(map(one_line, [*runs, f"Wrote {path}"])))
+
+
+@commands.command()
+@click.argument("runs", nargs=-1, required=True)
+@_style
+@click.option("--criterion", type=click.Choice(("loo", "waic", "dic")), default="loo", help="What to rank by.")
+@_reads()
+def compare(reading: Reading, runs: Sequence[str], style: str, criterion: str) -> None:
+    """Rank model variants, the best first.
+
+    Each of RUNS is one run: a path or a quoted pattern, or NAME=PATH to name it. One archive of variants
+    will also do.
+    """
+    paths = named_paths(runs)
+    read = {name: reading.read([path], name) for name, path in paths.items()}
+    named = {name: data for name, (data, _) in read.items()}
+    accounts = [line for _, lines in read.values() for line in lines]
+    if len(accounts) < 2:
+        raise ValueError("compare needs two or more runs, one to an argument, or an archive of variants.")
+    if len(stems := [re.sub(r"[_.-]?\d+\.csv$", "", path) for path in paths.values()]) > len(set(stems)):
+        warn("Each file counts as a run. If some are chains of one, quote a pattern for them, as in 'fit_*.csv'.")
+    table = variants.compare(named if len(named) > 1 else named.popitem()[1], criterion=criterion)
+    _print(table, style, accounts, criterion=criterion)
+
+
+@commands.command()
+@_files
+@_variables
+@click.option("-o", "--output", required=True, metavar="PATH", help="The file to write, ending in .nc or .csv.")
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option("--layout", type=click.Choice(("flat", "arviz")), default="flat", help="Of a netCDF file.")
+@click.option("--compress", is_flag=True, help="Compress a netCDF file.")
+@_reads("marked")
+def convert(reading: Reading, files: Sequence[str], output: str, force: bool, layout: str, compress: bool) -> None:
+    """Write the run as a netCDF archive or a CSV table. By default every draw is kept, warm-up too."""
+    target = Path(output).expanduser()
+    is_table = target.suffix.lower() == ".csv"
+    if not is_table and target.suffix.lower() not in _ARCHIVE_SUFFIXES:
+        raise ValueError(f"The name {output!r} does not say what to write. End it in .nc or .csv.")
+    if is_table and (compress or layout != "flat"):
+        raise ValueError("--layout and --compress are for netCDF. Leave them out, or end the name in .nc.")
+    _require_free(target, force)
+    data, runs = reading.read(files)
+    with replacing(target) as draft:
+        if is_table:
+            _write_table(data, draft)
+        else:
+            Draws(data).save(draft, layout=layout, compress=compress)
+        _require_free(target, force)  # It may have appeared in the meantime.
+    emit("\n".join(map(one_line, [*runs, f"Wrote {target}"])))
+
+
+def _require_free(target: Path, force: bool) -> None:
+    if os.path.lexists(target) and not force:
+        raise FileExistsError(f"{target} exists already. Choose another name, or pass --force to replace it.")
+
+
+def _write_table(data: Any, path: Path) -> None:
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        write_csv(Draws(data).to_dataframe(), file)
+    runs = flatten(data)
+    every = runs.values() if isinstance(runs, dict) else [runs]
+    if lost := {
+        n: None for run in every for n, v in run.data_vars.items() if DRAW not in v.dims and not is_statistic(n)
+    }:
+        warn(f"A table holds only draws, so it lacks {first_few(lost)}. Write a .nc file to keep everything.")
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command and exit. No fault may exit with 1, which a pipeline would take for a verdict."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: emit(f"xrmcmc: warning: {one_line(message)}", aside=True)
+        try:
+            sys.exit(commands.main(arguments, "xrmcmc", standalone_mode=False) or PASSED)
+        except click.Abort as error:
+            if not isinstance(error.__cause__, EOFError):
+                sys.exit(INTERRUPTED)
+            emit(f"xrmcmc: error: {one_line(_explained(error.__cause__))}", aside=True)
+        except click.exceptions.NoArgsIsHelpError as error:
+            emit(error.format_message(), aside=True)
+        except Exception as error:
+            emit(f"xrmcmc: error: {one_line(_explained(error))}", aside=True)
+    sys.exit(BAD_INPUT)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        return f"{error.format_message()} See --help."
+    if isinstance(error, MemoryError):
+        return f"{str(error) or 'Out of memory.'} With this command, try --lazy."
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) if isinstance(error, ValueError | OSError | ImportError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,157 @@
+"""Ranking model variants by one criterion."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xrmcmc.comparison.dic import MEAN, HasDeviance, dic
+from xrmcmc.comparison.pointwise import OBSERVATION, Pointwise, log_likelihood_names, total_error
+from xrmcmc.comparison.predictive import WAIC_LIMIT, loo, waic
+from xrmcmc.diagnostics.check import check
+from xrmcmc.errors import first_few, for_each_variant, require_choice, warn
+from xrmcmc.numerics.estimators.psis import stacking_weights
+from xrmcmc.runs.conventions import CHAIN, DRAW, VARIANT, is_statistic
+from xrmcmc.runs.description import count
+from xrmcmc.runs.prepare import element_dims
+
+_OUTCOME_NAMES = ("y", "obs", "observed", "y_obs")
+
+
+def compare_runs(
+    runs: Mapping[Any, xr.Dataset], criterion: str, models: Mapping[Any, HasDeviance] | None
+) -> pd.DataFrame:
+    """A row per run, the best first."""
+    require_choice("criterion", criterion, ("loo", "waic", "dic"))
+    if len(runs) < 2:
+        raise ValueError("compare() needs at least two runs, such as {'pooled': a, 'hierarchical': b}.")
+    if models is not None and criterion != "dic":
+        raise ValueError(f"models= goes with criterion='dic', not {criterion!r}.")
+    results = for_each_variant(
+        lambda name: _evaluate(runs[name], criterion, models, name).compute(), {n: n for n in runs}
+    )
+    if len(penalties := {result.attrs["method"]: name for name, result in results.items()}) > 1:
+        listed = " and ".join(f"{penalty} in {name!r}" for penalty, name in penalties.items())
+        raise ValueError(f"These DICs have different penalties: {listed}. Compute all with their model, or none.")
+    terms = _paired_terms(runs, results)
+    index = pd.Index(list(runs), name=VARIANT, tupleize_cols=False)
+    score, keys = ("dic", ["dic", "p_d", "d_bar", "d_at_mean"]) if criterion == "dic" else ("elpd", ["elpd", "se", "p"])
+    table = pd.DataFrame({key: [float(result[key]) for result in results.values()] for key in keys}, index)
+    order = np.argsort((table[score] if criterion == "dic" else -table[score]).to_numpy(), kind="stable")
+    table[f"{score}_diff"] = table[score] - table[score].iloc[order[0]]
+    table["se_diff"] = np.nan if terms is None else [total_error(row - terms[order[0]]) for row in terms]
+    table["weight"] = np.nan if terms is None or criterion == "dic" else stacking_weights(terms)
+    passed = [None if _is_result(run) else check(run).ok for run in runs.values()]
+    unreliable = [int(result["unreliable"]) for result in results.values()]
+    table["converged"], table["unreliable"] = passed, unreliable
+    table["flag"] = [_flag(criterion, ok, number) for ok, number in zip(passed, unreliable)]
+    table = table.iloc[order]
+    table.attrs = {"criterion": criterion, "method": next(iter(results.values())).attrs["method"]}
+    return table
+
+
+def _is_result(data: xr.Dataset) -> bool:
+    return data.attrs.get("statistic") in ("elpd", "dic") and DRAW not in data.dims
+
+
+def _flag(criterion: str, passed: bool | None, unreliable: int) -> str:
+    faults = [] if passed else ["not checked" if passed is None else "failed check"]
+    if unreliable and criterion == "dic":
+        faults.append("p_D is negative or undefined")
+    elif unreliable:
+        faults.append(
+            f"{'high Pareto k' if criterion == 'loo' else 'large penalty'} at {count(unreliable, 'observation')}"
+        )
+    return "; ".join(faults)
+
+
+def _evaluate(run: xr.Dataset, criterion: str, models: Mapping[Any, HasDeviance] | None, name: Any) -> xr.Dataset:
+    """The criterion, with its pointwise `terms` where there are any and a count of `unreliable` ones."""
+    if _is_result(run):
+        if (own := "dic" if run.attrs["statistic"] == "dic" else run.attrs["method"]) != criterion:
+            raise ValueError(f"This is a result of {own}(), not of {criterion}(). Compare by one criterion=.")
+        result = run
+    elif criterion != "dic":
+        result = (loo if criterion == "loo" else waic)(run, quiet=True)
+    elif models is not None and models.get(name) is None:
+        raise ValueError(
+            "It has no model, so its DIC would have a different penalty (the variance form) from the others "
+            "(deviance at the mean). Give every variant's model, or none."
+        )
+    else:
+        result = dic(run, None if models is None else models[name])
+        if log_likelihood_names(run):
+            result["terms"] = -2 * Pointwise(run, MEAN).per_observation(0)
+    if criterion == "dic":
+        return result.assign(unreliable=~(result.p_d >= -1e-9 * abs(result.d_bar)))
+    doubtful = result.pareto_k > result.k_limit if criterion == "loo" else result.p_i > WAIC_LIMIT
+    return result.assign(terms=result.elpd_i, unreliable=doubtful.sum())
+
+
+def _paired_terms(runs: Mapping[Any, xr.Dataset], results: Mapping[Any, xr.Dataset]) -> np.ndarray | None:
+    """The runs' pointwise terms as (run, observation), once it is clear that the observations are the same."""
+    names = [name for name, result in results.items() if "terms" in result]
+    rows = []
+    for name in names:
+        pair = f"{names[0]!r} and {name!r} were fitted to different observations"
+        reference, terms = results[names[0]]["terms"], results[name]["terms"]
+        rows.append(_aligned(reference, terms, pair).values.ravel())
+        if not np.array_equal(np.isnan(rows[0]), np.isnan(rows[-1])):
+            counts = [np.count_nonzero(~np.isnan(row)) for row in (rows[0], rows[-1])]
+            raise ValueError(f"{pair}: {counts[0]} and {counts[1]}, not all shared. Compare fits to the same data.")
+        if name != names[0] and not (_is_result(runs[names[0]]) or _is_result(runs[name])):
+            _require_same_data(runs[names[0]], runs[name], pair)
+    return np.array(rows)[:, ~np.isnan(rows[0])] if len(names) == len(runs) else None
+
+
+def _aligned(reference: xr.DataArray, terms: xr.DataArray, pair: str) -> xr.DataArray:
+    if terms.size != reference.size:
+        raise ValueError(f"{pair}: {reference.size} against {terms.size}. Compare fits to the same data.")
+    if set(terms.dims) == set(reference.dims):
+        terms = terms.transpose(*reference.dims)
+    if terms.shape != reference.shape and min(terms.ndim, reference.ndim) > 1:
+        raise ValueError(f"{pair}: shaped {reference.shape} against {terms.shape}. Compare fits to the same data.")
+    for first_dim, dim in zip(reference.dims, terms.dims if terms.shape == reference.shape else ()):
+        first, own = reference.get_index(first_dim), terms.get_index(dim)
+        if own.is_unique and first.is_unique and set(own) == set(first):
+            terms = terms.isel({dim: own.get_indexer(first)})
+        elif not (own.equals(first) or _merely_counts(first) or _merely_counts(own)):
+            unshared = first_few(set(first) ^ set(own) or {"their order"})
+            hint = (
+                "Name the log-likelihoods alike."
+                if OBSERVATION in (first_dim, dim)
+                else "Compare fits to the same data."
+            )
+            raise ValueError(f"{pair}: along {dim!r} they differ in {unshared}. {hint}")
+    return terms
+
+
+def _merely_counts(labels: pd.Index) -> bool:
+    return labels.dtype.kind in "iu" and labels[0] in (0, 1) and bool((np.diff(labels) == 1).all())
+
+
+def _require_same_data(first: xr.Dataset, second: xr.Dataset, pair: str) -> None:
+    """Look at the data that ride along. A predictor may differ between variants, but not the outcome."""
+    dims = {element_dims(first.variables[name]) for name in log_likelihood_names(first)}
+    same: dict[Hashable, bool] = {}
+    for name, data in first.data_vars.items():
+        rides = not {CHAIN, DRAW} & set(data.dims) and not is_statistic(name) and name in second.data_vars
+        is_outcome = name in _OUTCOME_NAMES or f"log_lik_{name}" in first
+        if rides and (is_outcome or (data.ndim and data.dims in dims)) and data.shape == second[name].shape:
+            ours, theirs = data.variable, second[name]
+            if set(theirs.indexes) == set(data.indexes) and all(
+                set(theirs.indexes[d]) == set(i) and i.is_unique for d, i in data.indexes.items()
+            ):
+                theirs = theirs.reindex_like(data)
+            same[name] = (
+                pd.Series(ours.values.ravel()).astype(object).equals(pd.Series(theirs.values.ravel()).astype(object))
+            )
+            if is_outcome and not same[name]:
+                raise ValueError(f"{pair}: their {name!r} differ. Compare fits to the same data, on the same scale.")
+    if same and not any(same.values()):
+        raise ValueError(f"{pair}: their {first_few(map(repr, same))} differ. Compare fits to the same data.")
+    if not all(same.values()) and not any(name in same for name in _OUTCOME_NAMES):
+        differing = first_few(repr(name) for name, equal in same.items() if not equal)
+        warn(f"{pair} if {differing}, which differ, are outcomes and not predictors.")

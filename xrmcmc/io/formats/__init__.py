@@ -1,0 +1,1 @@
+"""Readers for the output of other samplers, one format a file."""

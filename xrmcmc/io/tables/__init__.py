@@ -1,0 +1,1 @@
+"""What the readers of tables share: text, column names, keys and reshaping."""

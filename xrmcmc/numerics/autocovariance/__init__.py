@@ -1,0 +1,1 @@
+"""Autocovariances and spectral densities."""

@@ -1,0 +1,1 @@
+"""Estimators of a block of draws, one family a file."""
