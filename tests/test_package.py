@@ -21,7 +21,7 @@ LAYERS = [
     ["report"],
     ["plots"],
     ["containers"],
-    ["samplers", "sampling"],
+    ["sampling"],
     ["models"],
     ["io"],
     ["diagnostics", "summaries", "comparison"],

@@ -7,21 +7,15 @@ from xrmcmc.io.formats.arviz import from_arviz
 from xrmcmc.io.formats.emcee import from_emcee
 from xrmcmc.io.formats.memory import from_arrays, from_dataframe
 from xrmcmc.io.load import load
+from xrmcmc.models.model import Model
+from xrmcmc.models.parameters import Integer, Ordered, Real, Simplex
 from xrmcmc.numerics.threads import set_threads
 from xrmcmc.pictures import plot_compare
-from xrmcmc.samplers import (
-    NUTS,
-    Gibbs,
-    Integer,
-    Metropolis,
-    Model,
-    Ordered,
-    Real,
-    Simplex,
-    Slice,
-    extend,
-    sample,
-)
+from xrmcmc.sampling.sample import extend, sample
+from xrmcmc.sampling.steps.gibbs import Gibbs
+from xrmcmc.sampling.steps.metropolis import Metropolis
+from xrmcmc.sampling.steps.nuts import NUTS
+from xrmcmc.sampling.steps.slice import Slice
 from xrmcmc.variants import combine, compare
 from xrmcmc.version import __version__
 

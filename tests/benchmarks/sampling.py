@@ -22,7 +22,7 @@ import xarray as xr
 import xrmcmc
 from tests.benchmarks import sampling_peers as peers
 from tests.benchmarks.harness import Row, Seconds, warm
-from tests.samplers import models
+from tests.sampling import models
 
 
 def schools_loop(mu, tau, z, y, sigma):
@@ -140,7 +140,7 @@ def _problem_rows(folder, name, title, params, data, functions):
 
 
 _FIRST_OURS = """
-from tests.samplers.models import eight_schools, xrmcmc
+from tests.sampling.models import eight_schools, xrmcmc
 xrmcmc.sample(eight_schools(gradient=True, jit=True), seed=1)
 """
 _FIRST_NUTPIE = """

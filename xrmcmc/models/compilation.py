@@ -1,0 +1,61 @@
+"""Compiling a user's function with Numba."""
+
+import linecache
+import re
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+import numba
+from numba.extending import is_jitted
+
+from xrmcmc.models.functions import UserFunction
+
+
+def compile_function(function: UserFunction, arguments: list[Any]) -> Any:
+    """Compile a user's function, with bounds checks, for arguments like these."""
+    try:
+        if not isinstance(function.python, FunctionType):
+            raise TypeError("It is not a plain function.")
+        dispatcher = _checked(function.python, {})
+        dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
+    except Exception as error:  # Numba's refusals share no base class.
+        raise refusal(function.label, error) from None
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+def _checked(function: Any, copies: dict[Any, Any]) -> Any:
+    """A bounds-checked copy of a function, which calls such copies of its Numba helpers.
+
+    A helper keeps its own options otherwise, and by default would read past an array's end unnoticed.
+    """
+    if function not in copies:
+        scope = dict(function.__globals__)
+        cells = tuple(CellType(cell.cell_contents) for cell in function.__closure__ or ())
+        twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
+        twin.__kwdefaults__ = function.__kwdefaults__
+        copies[function] = numba.njit(twin, boundscheck=True, error_model="numpy", no_cfunc_wrapper=True)
+        for name in _global_names(function.__code__):
+            if is_jitted(scope.get(name)):
+                scope[name] = _checked(scope[name].py_func, copies)
+        for cell in cells:
+            if is_jitted(cell.cell_contents):
+                cell.cell_contents = _checked(cell.cell_contents.py_func, copies)
+    return copies[function]
+
+
+def _global_names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_global_names(c) for c in code.co_consts if isinstance(c, CodeType)))
+
+
+def refusal(label: str, error: Exception) -> TypeError:
+    text = re.sub(r"\x1b\[\d*m", "", str(error))
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]
+    reason = lines[0][:200] if lines else type(error).__name__
+    if place := re.search(r'File "([^<].*)", line (\d+)', text):
+        reason += f"\n  at line {place[2]}: {linecache.getline(place[1], int(place[2])).strip()}"
+    return TypeError(
+        f"Numba cannot compile {label}: {reason}\n"
+        "Leave out jit=True to run it as plain Python, or keep to the NumPy and math that Numba supports, "
+        "with data as read-only arrays or numbers and helper functions under @numba.njit."
+    )

@@ -1,0 +1,149 @@
+"""Maximum likelihood estimates and their standard errors, to set beside the posterior."""
+
+from collections.abc import Callable, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.optimize import minimize
+
+from xrmcmc.errors import first_few, require_choice, warn
+from xrmcmc.models import validation as trials
+from xrmcmc.models.free_scale import new_block, to_declared, to_free
+from xrmcmc.models.functions import describe
+from xrmcmc.models.model import Model, shaped
+from xrmcmc.runs.labels import PARAMETER, element_labels
+
+MOST_COORDINATES = 500
+Objective = Callable[[np.ndarray], float]
+
+
+def maximum_likelihood(model: Model, run: xr.Dataset | None, init: Mapping[str, Any] | None) -> pd.DataFrame:
+    if model.likelihood is None:
+        raise ValueError("The model has no log_likelihood. Give it one: Model(..., log_likelihood=...).")
+    used = [parameter for name, parameter in model.parameters.items() if name in model.likelihood.names]
+    if whole := [parameter.name for parameter in used if parameter.is_integer]:
+        raise ValueError(f"The likelihood has no curvature in the Integer {whole[0]!r}. Pass it as data to fix it.")
+    if not 0 < sum(parameter.size for parameter in used) <= MOST_COORDINATES:
+        raise ValueError(f"maximum_likelihood needs a likelihood of 1 to {MOST_COORDINATES} parameter elements.")
+    labelled = xr.Dataset({p.name: (p.dims, np.empty(p.shape)) for p in model.parameters.values()}, model.coords)
+    labels = [label for name in model.parameters for label in element_labels(labelled, name)]
+    table = pd.DataFrame(np.nan, pd.Index(labels, name=PARAMETER), ["estimate", "se"])
+    block = new_block(used, model.size)
+    start = to_declared(block, np.zeros(block.size))
+    assert start is not None
+    if run is not None:
+        table[["posterior_mean", "posterior_sd"]] = _posterior(model, run, labels)
+        start = table["posterior_mean"].to_numpy(copy=True)
+    for name, value in (init or {}).items():
+        require_choice("parameter in init:", name, model.parameters)
+        start[model.parameters[name].span] = shaped(model.parameters[name], value).ravel()
+
+    def loss(free: np.ndarray) -> float:
+        flat = to_declared(block, free)
+        value = np.nan if flat is None else -float(trials.pointwise(model, model.unpack(flat)).sum())
+        return value if np.isfinite(value) else np.inf
+
+    with np.errstate(all="ignore"):
+        free = to_free(block, start)
+        if loss(free) == np.inf:
+            raise ValueError(f"The log-likelihood is not finite at {describe(model.unpack(start))}. Give an init=.")
+        free, axes, doubtful = _peak(loss, free)
+        estimate = to_declared(block, free)
+        # At a peak, the delta method gives exactly the information on the declared scale.
+        spreads = [_along(block, free, 1e-4 * axis) / 1e-4 for axis in axes.T]
+        se = np.sqrt(np.square(spreads).sum(axis=0)) if spreads else np.zeros(model.size)
+        for index in np.flatnonzero(doubtful).tolist():
+            se[_along(block, free, np.eye(1, block.size, index)[0] * 1e-4 * (1 + abs(free[index]))) != 0] = np.nan
+            se[block.slot[index]] = np.nan
+    rows = np.concatenate([np.arange(model.size)[parameter.span] for parameter in used])
+    assert estimate is not None
+    table.iloc[rows, 0], table.iloc[rows, 1] = estimate[rows], se[rows]
+    if unsure := [labels[row] for row in rows if np.isnan(se[row])]:
+        warn(
+            f"The likelihood has no peak inside the bounds in {first_few(unsure)}: it is flat, or rises to an "
+            "edge. Their standard errors are NaN, and their estimates only where the search stopped."
+        )
+    return table
+
+
+def _posterior(model: Model, run: xr.Dataset, labels: list[str]) -> np.ndarray:
+    from xrmcmc.summaries.table import summary
+
+    table = summary(run.drop_vars([n for n, v in run.data_vars.items() if v.ndim and n not in model.parameters]))
+    if missing := [label for label in labels if label not in table.index]:
+        raise ValueError(f"The run has no draws of {first_few(missing)}. Pass a run of this model.")
+    return table.loc[labels, ["mean", "sd"]].to_numpy()
+
+
+def _along(block: Any, free: np.ndarray, move: np.ndarray) -> np.ndarray:
+    ahead, behind = to_declared(block, free + move), to_declared(block, free - move)
+    return np.zeros(block.values.size) if ahead is None or behind is None else (ahead - behind) / 2
+
+
+def _peak(loss: Objective, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The minimum, axes whose outer product is its covariance, and which coordinates have no minimum.
+
+    Searching and differencing along the last round's axes makes the result independent of units.
+    """
+    axes = np.diag(_widths(loss, free))
+    for _ in range(2):
+        free = _descend(loss, free, axes)
+        axes = np.diag(_widths(loss, free))
+    lowest = loss(free)
+    doubtful = np.array([min(loss(free + axis), loss(free - axis)) - lowest < 1e-3 for axis in axes])
+    widths, axes = np.diag(axes), axes[:, ~doubtful]
+    if doubtful.all():
+        return free, axes, doubtful
+    for _ in range(3):
+        curvatures, turn = np.linalg.eigh(_hessian(loss, free, axes))
+        axes = axes @ turn / np.sqrt(np.maximum(curvatures, 1e-4))
+        is_sound = np.array([_is_unit_bowl(loss, free, axis) for axis in axes.T])
+        free = _descend(loss, free, axes[:, curvatures > 1e-7])
+        if is_sound.all() and np.allclose(curvatures, 1, atol=0.01):
+            break
+    for axis in axes.T[~is_sound]:
+        doubtful |= np.abs(axis / widths) > 1e-3 * np.abs(axis / widths).max()
+    return free, axes[:, is_sound], doubtful
+
+
+def _descend(loss: Objective, free: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    if not axes.size:
+        return free
+    found = minimize(lambda w: loss(free + axes @ w), np.zeros(axes.shape[1]), jac="3-point", tol=1e-7)
+    return free + axes @ found.x if found.fun <= loss(free) else free
+
+
+def _widths(loss: Objective, free: np.ndarray) -> np.ndarray:
+    """Along each coordinate, about how far it is to where the curvature costs half a unit."""
+    lowest, widths = loss(free), np.ones(free.size)
+    for index in range(free.size):
+        move = np.eye(1, free.size, index)[0]
+        for direction in (0.5, 2.0):
+            for _ in range(60):
+                bend = abs(loss(free + widths[index] * move) + loss(free - widths[index] * move) - 2 * lowest)
+                if (bend <= 1) if direction < 1 else (bend > 0.25):
+                    break
+                widths[index] *= direction
+        widths[index] /= 2
+    return widths
+
+
+def _hessian(loss: Objective, free: np.ndarray, axes: np.ndarray, step: float = 1e-2) -> np.ndarray:
+    lowest = loss(free)
+
+    def bend(move: np.ndarray) -> float:
+        return (loss(free + step * move) + loss(free - step * move) - 2 * lowest) / step**2
+
+    hessian = np.diag([bend(axis) for axis in axes.T])
+    for i, j in combinations(range(len(hessian)), 2):
+        hessian[i, j] = hessian[j, i] = (bend(axes[:, i] + axes[:, j]) - hessian[i, i] - hessian[j, j]) / 2
+    return np.where(np.isfinite(hessian), hessian, 0.0)
+
+
+def _is_unit_bowl(loss: Objective, free: np.ndarray, axis: np.ndarray) -> bool:
+    """Whether the loss rises as a unit quadratic at two scales, which a curved ridge does not."""
+    lowest = loss(free)
+    return all(0.5 < (loss(free + t * axis) + loss(free - t * axis) - 2 * lowest) / t**2 < 2 for t in (0.01, 0.1))

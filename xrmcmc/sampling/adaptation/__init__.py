@@ -1,0 +1,1 @@
+"""What steps learn in warm-up."""
