@@ -3,9 +3,10 @@
 from xrmcmc.accessor import Draws
 from xrmcmc.diagnostics.report import Report
 from xrmcmc.errors import MCMCWarning
-from xrmcmc.io.formats.arviz import from_arviz
+from xrmcmc.io.arviz.read import from_arviz
+from xrmcmc.io.formats.arrays import from_arrays
+from xrmcmc.io.formats.dataframe import from_dataframe
 from xrmcmc.io.formats.emcee import from_emcee
-from xrmcmc.io.formats.memory import from_arrays, from_dataframe
 from xrmcmc.io.load import load
 from xrmcmc.models.model import Model
 from xrmcmc.models.parameters import Integer, Ordered, Real, Simplex

@@ -355,7 +355,7 @@ class Draws(Generic[Data]):
 
     def to_datatree(self) -> xr.DataTree:
         """The run in ArviZ's groups."""
-        from xrmcmc.io.formats.arviz import to_datatree
+        from xrmcmc.io.arviz.write import to_datatree
 
         return self._apply(to_datatree)
 

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.errors import for_each_variant
-from xrmcmc.io.formats.arviz import from_arviz, is_arviz_tree
-from xrmcmc.io.formats.memory import from_dataframe
+from xrmcmc.io.arviz.read import from_arviz, is_arviz_tree
+from xrmcmc.io.formats.dataframe import from_dataframe
 from xrmcmc.runs import grouping, selection
 from xrmcmc.runs.conventions import VARIANT
 from xrmcmc.runs.description import describe

@@ -5,7 +5,8 @@ import xarray as xr
 
 from tests.io import DATA, FILES
 from xrmcmc import MCMCWarning, from_arviz, load
-from xrmcmc.io.formats.arviz import is_arviz_tree, to_datatree
+from xrmcmc.io.arviz.read import is_arviz_tree
+from xrmcmc.io.arviz.write import to_datatree
 from xrmcmc.io.netcdf.write import save
 
 PYMC = FILES / "pymc_with_warmup.nc"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.io.formats.memory import from_arrays
+from xrmcmc.io.formats.arrays import from_arrays
 from xrmcmc.io.limits import require_memory
 from xrmcmc.io.netcdf.read import library_lock, reading
 from xrmcmc.io.tables.names import chosen

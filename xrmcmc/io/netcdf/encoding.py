@@ -14,7 +14,7 @@ import xarray as xr
 from xarray.indexes import PandasMultiIndex
 
 from xrmcmc.io.assemble import join_parts
-from xrmcmc.io.netcdf.tagged import dumps, loads
+from xrmcmc.io.netcdf.json_values import dumps, loads
 
 NOTE = "xrmcmc_note"
 VERSION_ATTRIBUTE = "xrmcmc_format"

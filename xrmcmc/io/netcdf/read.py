@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from xrmcmc.io.formats.arviz import flat_names, flatten_groups, has_arviz_groups
+from xrmcmc.io.arviz.read import flat_names, flatten_groups, has_arviz_groups
 from xrmcmc.io.limits import progress, require_memory
 from xrmcmc.io.netcdf.chunks import (
     CHUNK_BYTES,

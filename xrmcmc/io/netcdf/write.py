@@ -9,8 +9,9 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.errors import first_few, require_choice, warn
+from xrmcmc.io.arviz.read import is_arviz_tree
+from xrmcmc.io.arviz.write import to_datatree
 from xrmcmc.io.atomic import replacing
-from xrmcmc.io.formats.arviz import is_arviz_tree, to_datatree
 from xrmcmc.io.netcdf.chunks import CHUNK_BYTES, copy_tile, disk_chunks, is_worth_chunking, tiles
 from xrmcmc.io.netcdf.encoding import FORMAT_VERSION, VERSION_ATTRIBUTE, Encoded, encode
 from xrmcmc.io.netcdf.read import library_lock
