@@ -340,7 +340,7 @@ class Draws(Generic[Data]):
 
     def report(self, path: str | os.PathLike[str], *, title: str | None = None) -> Path:
         """Write one self-contained page: the verdict, the summary, pictures, and how the run was made."""
-        from xrmcmc.plots.page import write_report
+        from xrmcmc.report.page import write_report
 
         return write_report(flatten(self._source), path, title=title)
 

@@ -92,3 +92,8 @@ def assert_legible(figure):
         assert figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1), f"{text!r} is cut off"
     for (one, first), (other, second) in combinations(texts, 2):
         assert not first.padded(-0.5).overlaps(second.padded(-0.5)), f"{one!r} overlaps {other!r}"
+
+
+def spread(line):
+    """The sd of a drawn density."""
+    return np.sqrt(np.cov(line[:, 0], aweights=line[:, 1], ddof=0))

@@ -1,8 +1,5 @@
 """What holds for every picture."""
 
-import subprocess
-import sys
-
 import matplotlib
 import numpy as np
 import pytest
@@ -20,6 +17,7 @@ from tests.plots.drawn import (
     lines,
     named_run,
     rendered_texts,
+    schools,
     titles,
 )
 from tests.simulate import ar1, labelled_run, run_of
@@ -120,10 +118,26 @@ def test_a_figure_waits_for_show_unless_a_notebook_has_shown_it(monkeypatch):
     assert not pyplot.get_fignums()
 
 
-def test_a_report_never_loads_pyplot(tmp_path):
-    code = (
-        "import sys, numpy, xarray, xrmcmc; xrmcmc.plot_compare; assert 'matplotlib' not in sys.modules;"
-        "xarray.DataArray(numpy.sin(numpy.arange(50.0)), dims='draw').mcmc.report(sys.argv[1]);"
-        "assert 'matplotlib.pyplot' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code, tmp_path / "run.html"], check=True)
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda plot: plot.trace("nu"), "Unknown variable 'nu'. Choose from 'mu'"),
+        (lambda plot: plot.trace("theta[Eton]"), r"Unknown element.*theta\[Choate\]"),
+        (lambda plot: plot.rank(max_elements=0), "max_elements must be"),
+        (lambda plot: plot.running(stat="sd"), "Unknown running statistic"),
+        (lambda plot: plot.energy(), "needs 'energy__'"),
+        (lambda plot: plot.pareto_k(), "no pointwise log-likelihood"),
+        (lambda plot: plot.density(ax="left"), "ax must be"),
+    ],
+)
+def test_bad_requests_say_why_and_leave_no_figure(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(labelled_run().mcmc.plot)
+    assert not pyplot.get_fignums()
+
+
+def test_variants_get_a_panel_each():
+    plot = xrmcmc.combine({"a": schools(), "b": schools("noncentred").isel(draw=slice(500))}).mcmc.plot
+    for figure in (plot.energy(), plot.pareto_k()):
+        assert titles(figure) == ["a", "b"]
+        assert_legible(figure)

@@ -6,26 +6,42 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from xrmcmc.containers import Runs
-from xrmcmc.plots import fit, mixing, posterior
-from xrmcmc.plots.catalogue import Catalogue
-from xrmcmc.plots.predictive import predictive as draw_predictive
-from xrmcmc.plots.sheet import Sheet
+from xrmcmc.plots import autocorr, density, energy, forest, pair, pareto_k, predictive, rank, running, trace
+from xrmcmc.plots.drawing.sheet import Sheet
+from xrmcmc.plots.selection.catalogue import Catalogue
 
 __all__ = ["Plots"]
 
 
 class Plots:
-    """Pictures of a run or of its variants. Each returns its Matplotlib figure.
+    """Pictures of a run or of its variants, reached as `run.mcmc.plot`.
 
-    Names are variables or elements, such as `"theta"` or `"theta[Choate]"`; the default is what `summary`
-    covers. Of more than `max_elements`, those that `check` ranks worst are drawn, and a caption counts the
-    rest. `ax` is one axes, or an array with one for each panel.
+    Each method returns its Matplotlib figure. The methods share these parameters.
 
+    Parameters
+    ----------
+    *names : str
+        Variables or elements, such as `"theta"` or `"theta[Choate]"`. The default is what `summary` covers.
+    max_elements : int
+        The most elements to draw. Of more, those that `check` ranks worst are drawn, and a caption counts the
+        rest.
+    ax : Axes or array of Axes, optional
+        Where to draw, with one axes for each panel. The default is a new pyplot figure.
+
+    Notes
+    -----
+    Only `trace` shows warm-up. If an element is constant, or has NaN or infinite draws, its panel says so and
+    shows what it can; the other panels are unaffected.
+
+    A ValueError is raised for an unknown name, for too few axes, or if a new figure would have over 400 panels.
+
+    Examples
+    --------
     >>> import numpy as np, xarray as xr
     >>> from matplotlib.figure import Figure
     >>> run = xr.Dataset({"mu": (("chain", "draw"), np.random.default_rng(1).normal(size=(4, 500)))})
-    >>> axes = Figure().subplots()
-    >>> run.mcmc.plot.trace("mu", ax=axes).axes[0].get_title("left")
+    >>> figure = run.mcmc.plot.trace("mu", ax=Figure().subplots())
+    >>> figure.axes[0].get_title("left")
     'mu'
     """
 
@@ -40,55 +56,387 @@ class Plots:
         return Catalogue(self._runs)
 
     def trace(self, *names: Hashable, max_elements: int = 12, ax: Any = None) -> Figure:
-        """Each chain's path beside its density, with kept warm-up shaded and divergences marked.
+        """Plot each chain's draws in order, beside their density.
 
-        Give two axes for each element, or one for the path alone.
+        Chains that mix well overlap, and neither drift nor stick. Any warm-up that the run holds is shaded, and
+        divergent transitions are ticks along the bottom.
+
+        Parameters
+        ----------
+        *names, max_elements
+            See `Plots`.
+        ax : Axes or array of Axes, optional
+            Two axes for each element, or one for each to leave out the densities.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A row for each element of each variant.
+
+        Notes
+        -----
+        A long chain is reduced to its least and greatest draw in each of about 600 stretches, so that spikes stay.
+        NaN and infinite draws are crosses along the top.
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> noise = np.random.default_rng(1).normal(size=(4, 500, 2))
+        >>> run = xr.Dataset({"theta": (("chain", "draw", "school"), noise)}, {"school": ["A", "B"]})
+        >>> figure = run.mcmc.plot.trace("theta", ax=Figure().subplots(2))
+        >>> [axes.get_title("left") for axes in figure.axes]
+        ['theta[A]', 'theta[B]']
         """
-        return mixing.trace(self._catalogue.choose(names, max_elements), Sheet(ax))
+        return trace.trace(self._catalogue.choose(names, max_elements), Sheet(ax))
 
     def rank(self, *names: Hashable, bins: int = 20, max_elements: int = 12, ax: Any = None) -> Figure:
-        """A histogram for each chain of its draws' ranks among all draws; level where the chains agree."""
-        return mixing.rank(self._catalogue.choose(names, max_elements), Sheet(ax), bins)
+        """Plot, for each chain, a histogram of its draws' ranks among the draws of all chains.
+
+        The histograms are level if the chains agree. A slope shows a chain with another location, and a U or a hump
+        one with another scale.
+
+        Parameters
+        ----------
+        *names, max_elements, ax
+            See `Plots`.
+        bins : int, default 20
+            The number of bars in a histogram, at least 2.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each element of each variant.
+
+        Notes
+        -----
+        Tied draws are spread evenly over the ranks that they span. Of more than 8 chains, the 8 most uneven are
+        drawn. A constant element has an empty panel, and the histogram of a single chain is always level.
+
+        References
+        ----------
+        Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). Rank-normalization, folding, and localization: an
+        improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16(2), 667-718.
+        https://doi.org/10.1214/20-BA1221
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> run = xr.Dataset({"mu": (("chain", "draw"), np.random.default_rng(1).normal(size=(4, 500)))})
+        >>> figure = run.mcmc.plot.rank("mu", bins=10, ax=Figure().subplots())
+        >>> figure.axes[0].get_xlabel()
+        'rank among all draws'
+        """
+        return rank.rank(self._catalogue.choose(names, max_elements), Sheet(ax), bins)
 
     def autocorr(self, *names: Hashable, max_lag: int | None = None, max_elements: int = 12, ax: Any = None) -> Figure:
-        """Each chain's autocorrelations, up to lag 50 by default."""
-        return mixing.autocorr(self._catalogue.choose(names, max_elements), Sheet(ax), max_lag)
+        """Plot each chain's autocorrelation against the lag.
+
+        The sooner it falls to zero, the more each draw is worth.
+
+        Parameters
+        ----------
+        *names, max_elements, ax
+            See `Plots`.
+        max_lag : int, optional
+            The last lag, which must be less than the number of draws in a chain. The default is 50, or as many as
+            shorter chains allow.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each element of each variant.
+
+        Notes
+        -----
+        A chain that never moves has no autocorrelation, and so no line.
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> run = xr.Dataset({"mu": (("chain", "draw"), np.random.default_rng(1).normal(size=(4, 500)))})
+        >>> figure = run.mcmc.plot.autocorr("mu", max_lag=10, ax=Figure().subplots())
+        >>> float(figure.axes[0].get_xlim()[1])
+        10.0
+        """
+        return autocorr.autocorr(self._catalogue.choose(names, max_elements), Sheet(ax), max_lag)
 
     def running(
         self, *names: Hashable, stat: str = "rhat", max_elements: int = 12, ax: Any = None, **options: Any
     ) -> Figure:
-        """The "rhat", "ess" or "mean" as the run grows. Other options are those of `Draws.running`."""
-        return mixing.running(self._catalogue.choose(names, max_elements, overlaid=True), Sheet(ax), stat, **options)
+        """Plot R-hat, the effective sample size or the mean against the number of draws used.
+
+        In a healthy run R-hat falls towards 1, the ESS grows in proportion to the draws, and the mean settles.
+
+        Parameters
+        ----------
+        *names, max_elements, ax
+            See `Plots`.
+        stat : {"rhat", "ess", "mean"}, default "rhat"
+            The statistic. For R-hat and ESS, a dashed line marks the default threshold of `check`.
+        **options
+            Passed to `Draws.running`, such as `method` or `points`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each element, with a line for each variant.
+
+        Notes
+        -----
+        Split chains are joined again first. Where the statistic is undefined or infinite, the line has a gap.
+
+        References
+        ----------
+        Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). Rank-normalization, folding, and localization: an
+        improved R-hat for assessing convergence of MCMC. Bayesian Analysis 16(2), 667-718.
+        https://doi.org/10.1214/20-BA1221
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> run = xr.Dataset({"mu": (("chain", "draw"), np.random.default_rng(1).normal(size=(4, 500)))})
+        >>> figure = run.mcmc.plot.running("mu", stat="ess", ax=Figure().subplots())
+        >>> figure.axes[0].get_ylabel()
+        'ESS'
+        """
+        return running.running(self._catalogue.choose(names, max_elements, overlaid=True), Sheet(ax), stat, **options)
 
     def density(self, *names: Hashable, per_chain: bool = True, max_elements: int = 12, ax: Any = None) -> Figure:
-        """Marginal densities: one for each variant, or for each chain of a lone run unless `per_chain=False`."""
+        """Plot each element's marginal density.
+
+        Parameters
+        ----------
+        *names, max_elements, ax
+            See `Plots`.
+        per_chain : bool, default True
+            Whether a single run gets a curve for each chain, or one for all its draws. Several variants always get
+            one curve each.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each element. `lp__` is left out unless it is named or there is nothing else.
+
+        Notes
+        -----
+        The curve is a Gaussian kernel estimate, reflected at the least and the greatest draw so that it respects
+        bounds. The far ends of heavy tails are left out. Whole numbers with a range of up to 60 get a histogram, and
+        a constant gets a spike.
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> run = xr.Dataset({"mu": (("chain", "draw"), np.random.default_rng(1).normal(size=(4, 500)))})
+        >>> figure = run.mcmc.plot.density("mu", ax=Figure().subplots())
+        >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+        ['chain 0', 'chain 1', 'chain 2', 'chain 3']
+        """
         selection = self._catalogue.choose(names, max_elements, overlaid=True, density=False)
-        return posterior.density(selection, Sheet(ax), per_chain)
+        return density.density(selection, Sheet(ax), per_chain)
 
     def pair(self, *names: Hashable, max_elements: int = 5, ax: Any = None) -> Figure:
-        """Each element against each other one, with divergences marked. `ax` is a square array."""
-        return posterior.pair(self._catalogue.choose(names, max_elements, overlaid=True, density=False), Sheet(ax))
+        """Plot each element against each other one, with divergent transitions as crosses.
+
+        Crosses that gather in one place show a part of the posterior that the sampler could not explore.
+
+        Parameters
+        ----------
+        *names, max_elements
+            See `Plots`.
+        ax : Axes or array of Axes, optional
+            A square array with a row and a column for each element.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            Scatter plots below the diagonal, and on it what `density` draws.
+
+        Notes
+        -----
+        A panel shows about 4,000 evenly spaced draws, and up to 4,000 divergent ones besides. A single element gives
+        its density alone.
+
+        References
+        ----------
+        Gabry, Simpson, Vehtari, Betancourt and Gelman (2019). Visualization in Bayesian workflow. Journal of the
+        Royal Statistical Society A 182(2), 389-402. https://doi.org/10.1111/rssa.12378
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> noise = np.random.default_rng(1).normal(size=(4, 500, 2))
+        >>> run = xr.Dataset({"theta": (("chain", "draw", "school"), noise)}, {"school": ["A", "B"]})
+        >>> figure = run.mcmc.plot.pair("theta", ax=Figure().subplots(2, 2))
+        >>> figure.axes[2].get_xlabel(), figure.axes[2].get_ylabel()
+        ('theta[A]', 'theta[B]')
+        """
+        return pair.pair(self._catalogue.choose(names, max_elements, overlaid=True, density=False), Sheet(ax))
 
     def forest(self, *names: Hashable, per_chain: bool = False, max_elements: int = 40, ax: Any = None) -> Figure:
-        """Medians with equal-tailed 50% and 95% intervals, variants side by side; with `per_chain`, chains too."""
+        """Plot each element's median with its equal-tailed 50% and 95% intervals.
+
+        Parameters
+        ----------
+        *names, max_elements, ax
+            See `Plots`.
+        per_chain : bool, default False
+            Whether each chain gets intervals of its own.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            One panel with a row for each element, in which variants lie side by side. The default elements are those
+            of `density`.
+
+        Notes
+        -----
+        An element with a NaN or infinite draw has no intervals, and its row says why.
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> noise = np.random.default_rng(1).normal(size=(4, 500, 2))
+        >>> run = xr.Dataset({"theta": (("chain", "draw", "school"), noise)}, {"school": ["A", "B"]})
+        >>> figure = run.mcmc.plot.forest("theta", ax=Figure().subplots())
+        >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
+        ['theta[A]', 'theta[B]']
+        """
         selection = self._catalogue.choose(names, max_elements, overlaid=True, density=False)
-        return posterior.forest(selection, Sheet(ax), per_chain)
+        return forest.forest(selection, Sheet(ax), per_chain)
 
     def energy(self, *, ax: Any = None) -> Figure:
-        """A Hamiltonian sampler's energies beside their changes in one step, which should be about as wide."""
-        return fit.energy(self._catalogue, Sheet(ax))
+        """Plot the density of a Hamiltonian sampler's energy, and of its change from one draw to the next.
+
+        The two should be about equally wide. Much narrower changes mean that the sampler reaches the tails slowly.
+        Each chain's energies are centred on their mean, and the lowest E-BFMI of any chain (see `Draws.bfmi`) is
+        written above the panel.
+
+        Parameters
+        ----------
+        ax
+            See `Plots`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each variant that records `energy__`.
+
+        Notes
+        -----
+        A ValueError is raised if none records it.
+
+        References
+        ----------
+        Betancourt (2017). A conceptual introduction to Hamiltonian Monte Carlo.
+        https://doi.org/10.48550/arXiv.1701.02434
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> run = xr.Dataset({"energy__": (("chain", "draw"), np.random.default_rng(1).normal(size=(4, 500)))})
+        >>> figure = run.mcmc.plot.energy(ax=Figure().subplots())
+        >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+        ['energy, about its mean', 'change in one step']
+        """
+        return energy.energy(self._catalogue, Sheet(ax))
 
     def predictive(
         self, replicated: Any, observed: Any = None, *, kind: str | None = None, max_elements: int = 30, ax: Any = None
     ) -> Figure:
-        """Replicated data beside the observed.
+        """Plot data replicated from the posterior beside the observed data.
 
-        `replicated` is a variable's name or what `predict` returns; `observed` is an array or the name of a
-        variable without draws. `kind` is "intervals", one for each observation, which is the default up to
-        `max_elements` of them; or "density", one curve for each of 40 replicates.
+        If the model fits, the observations look like one more replicate.
+
+        Parameters
+        ----------
+        replicated : str, DataArray, Dataset or DataTree
+            The name of a variable of the run, or what `Draws.predict` returns.
+        observed : str or array_like, optional
+            The observations, or the name of a variable without draws. A DataArray is matched by its labels. NaN marks
+            a missing observation.
+        kind : {"intervals", "density"}, optional
+            "intervals" draws a row for each observation, as `forest` does. "density" draws a curve for each of 40
+            replicates. The default is "intervals" for 2 to `max_elements` observations, and otherwise "density".
+        max_elements : int, default 30
+            The most intervals to draw. Of more, the observations farthest into the tails of their replicates are
+            drawn.
+        ax
+            See `Plots`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            One panel of intervals, or a panel of densities for each variant.
+
+        Notes
+        -----
+        If each replicate is a single number, their one density is set against all the observations. Otherwise a
+        ValueError is raised unless the observations have the shape of a replicate, or are that array flattened.
+
+        References
+        ----------
+        Gabry, Simpson, Vehtari, Betancourt and Gelman (2019). Visualization in Bayesian workflow. Journal of the
+        Royal Statistical Society A 182(2), 389-402. https://doi.org/10.1111/rssa.12378
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> noise = np.random.default_rng(1).normal(size=(4, 500, 2))
+        >>> run = xr.Dataset({"y_rep": (("chain", "draw", "school"), noise)}, {"school": ["A", "B"]})
+        >>> axes = Figure().subplots()
+        >>> figure = run.mcmc.plot.predictive("y_rep", [0.1, 3.0], kind="intervals", max_elements=1, ax=axes)
+        >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
+        ['y_rep[B]']
         """
-        return draw_predictive(self._catalogue, Sheet(ax), replicated, observed, kind, max_elements)
+        return predictive.predictive(self._catalogue, Sheet(ax), replicated, observed, kind, max_elements)
 
     def pareto_k(self, *names: Hashable, max_elements: int = 5, ax: Any = None) -> Figure:
-        """Each observation's Pareto k from `loo`. Up to `max_elements` of those above the limit are named."""
-        return fit.pareto_k(self._catalogue, Sheet(ax), names, max_elements)
+        """Plot each observation's Pareto k from `Draws.loo`.
+
+        Above the dashed line, an observation sways the posterior too much for its leave-one-out estimate to be
+        trusted.
+
+        Parameters
+        ----------
+        *names : str
+            Log-likelihood variables or their elements. The default is every observation.
+        max_elements : int, default 5
+            The most observations above the line to name, highest first.
+        ax
+            See `Plots`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A panel for each variant that has a pointwise log-likelihood.
+
+        Notes
+        -----
+        An infinite k is drawn at the top of the panel, and undefined ones are counted above it. A ValueError is
+        raised if there is no pointwise log-likelihood.
+
+        References
+        ----------
+        Vehtari, Gelman and Gabry (2017). Practical Bayesian model evaluation using leave-one-out cross-validation and
+        WAIC. Statistics and Computing 27(5), 1413-1432. https://doi.org/10.1007/s11222-016-9696-4
+
+        Examples
+        --------
+        >>> import numpy as np, xarray as xr
+        >>> from matplotlib.figure import Figure
+        >>> noise = np.random.default_rng(1).normal(size=(4, 500, 2))
+        >>> run = xr.Dataset({"log_lik": (("chain", "draw", "school"), -0.01 * noise**2)}, {"school": ["A", "B"]})
+        >>> figure = run.mcmc.plot.pareto_k(ax=Figure().subplots())
+        >>> figure.axes[0].get_title("right")
+        '0 of 2 above 0.7'
+        """
+        return pareto_k.pareto_k(self._catalogue, Sheet(ax), names, max_elements)

@@ -10,18 +10,18 @@ from matplotlib.figure import Figure
 
 from xrmcmc.containers import flatten
 from xrmcmc.errors import require_choice, require_count
-from xrmcmc.plots import curves
-from xrmcmc.plots.catalogue import Catalogue, Selection
-from xrmcmc.plots.elements import LARGEST, Source
-from xrmcmc.plots.fit import run_grid
-from xrmcmc.plots.posterior import forest, frame_densities
-from xrmcmc.plots.sheet import Sheet
-from xrmcmc.plots.style import PALETTE, add_lines, ink, line_key, name_panel
+from xrmcmc.plots.drawing import curves
+from xrmcmc.plots.drawing.densities import frame_densities
+from xrmcmc.plots.drawing.sheet import Grid, Sheet
+from xrmcmc.plots.drawing.style import PALETTE, add_lines, line_entries, text_colour, title_panel
+from xrmcmc.plots.forest import forest
+from xrmcmc.plots.selection.catalogue import Catalogue, Selection
+from xrmcmc.plots.selection.elements import LARGEST, Source
 from xrmcmc.runs.conventions import DRAW
 from xrmcmc.runs.description import count
 from xrmcmc.runs.prepare import element_dims
 
-_REPLICATES = 40
+_REPLICATES = 40  # How many replicated data sets get a density curve.
 
 
 def predictive(
@@ -29,30 +29,31 @@ def predictive(
 ) -> Figure:
     require_choice("kind of predictive plot", kind, (None, "density", "intervals"))
     most = require_count("max_elements", most)
-    drawn, name = _replicates(catalogue, replicated)
-    sources = [source for source in drawn.sources if name in source.variables]
+    replicates_from, name = _find_replicates(catalogue, replicated)
+    sources = [source for source in replicates_from.sources if name in source.variables]
     data = {source: _observed(observed, catalogue, source, name) for source in sources}
     sizes = [math.prod(source.numbers(name).shape[2:]) for source in sources]
     paired = all(values is None or len(values) == size for values, size in zip(data.values(), sizes))
     if kind == "intervals" and not paired:
         raise ValueError(f"Intervals need an observed value for each element of {name!r}. Use kind='density'.")
     if kind == "intervals" or (kind is None and paired and 1 < max(sizes) <= most):
-        return _intervals(drawn, sheet, name, data, most)
+        return _intervals(replicates_from, sheet, name, data, most)
     return _densities(sheet, name, data)
 
 
-def _replicates(catalogue: Catalogue, replicated: Any) -> tuple[Catalogue, Any]:
+def _find_replicates(catalogue: Catalogue, replicated: Any) -> tuple[Catalogue, Any]:
+    """The catalogue that holds the replicated data, and their variable's name in it."""
     if not isinstance(replicated, str | xr.DataArray | xr.Dataset | xr.DataTree):
         raise ValueError(
             f"Give the name of the replicated variable, or what predict() returns, not {type(replicated).__name__}."
         )
-    drawn = catalogue if isinstance(replicated, str) else Catalogue(flatten(replicated))
-    known = list(dict.fromkeys(name for source in drawn.sources for name in source.variables))
+    replicates_from = catalogue if isinstance(replicated, str) else Catalogue(flatten(replicated))
+    known = list(dict.fromkeys(name for source in replicates_from.sources for name in source.variables))
     if not isinstance(replicated, str) and len(known) != 1:
         raise ValueError(f"The replicated data must be one numeric variable, not {len(known)}. Pick one.")
     name = replicated if isinstance(replicated, str) else known[0]
     require_choice("variable", name, known)
-    return drawn, name
+    return replicates_from, name
 
 
 def _observed(observed: Any, catalogue: Catalogue, source: Source, name: Any) -> np.ndarray | None:
@@ -81,8 +82,8 @@ def _observed(observed: Any, catalogue: Catalogue, source: Source, name: Any) ->
     return np.where(abs(values) <= LARGEST, values, np.nan).ravel()
 
 
-def _intervals(drawn: Catalogue, sheet: Sheet, name: Any, data: dict[Source, Any], most: int) -> Figure:
-    selection = drawn.read(drawn.find([name], lambda source: []))
+def _intervals(replicates_from: Catalogue, sheet: Sheet, name: Any, data: dict[Source, Any], most: int) -> Figure:
+    selection = replicates_from.read(replicates_from.find([name], lambda source: []))
     values = {
         (source.name, label): value
         for source, own in data.items()
@@ -92,18 +93,24 @@ def _intervals(drawn: Catalogue, sheet: Sheet, name: Any, data: dict[Source, Any
     observed = {e: values[e.variant, e.label] for e in selection.elements} if values else {}
     groups = selection.by_label()
     if len(groups) > most:
-        tails = {label: min(_tail(e.kept, observed.get(e, np.nan)) for e in each) for label, each in groups.items()}
+        tails = {
+            label: min(_tail_probability(e.kept, observed.get(e, np.nan)) for e in each)
+            for label, each in groups.items()
+        }
         shown = sorted(groups, key=tails.__getitem__)[:most]
         which = count(most, "most surprising observation") if observed else f"first {most:,}"
-        caption = f"The {which} of {len(groups):,}; {len(groups) - most:,} left out."
-        selection = Selection([e for label in shown for e in groups[label]], selection.variants, caption)
+        omitted = f"The {which} of {len(groups):,}; {len(groups) - most:,} left out"
+        selection = Selection([e for label in shown for e in groups[label]], selection.variants, omitted)
     return forest(selection, sheet, observed=observed)
 
 
-def _tail(chains: list[np.ndarray], value: float) -> float:
-    """The share of the replicates that are as far out as the value; negative, and falling, beyond them all."""
+def _tail_probability(chains: list[np.ndarray], value: float) -> float:
+    """The smaller of the shares of replicates on either side of the value, so that lower is more surprising.
+
+    Outside the replicates' range that share is always 0, so the result is then minus the scaled distance from them.
+    """
     draws = np.concatenate(chains)
-    if not len(draws) or value != value:
+    if not len(draws) or np.isnan(value):
         return 1.0
     share = min((draws <= value).mean(), (draws >= value).mean())
     return share or -abs(value - np.median(draws)) / (np.ptp(draws) or 1)
@@ -111,15 +118,15 @@ def _tail(chains: list[np.ndarray], value: float) -> float:
 
 def _densities(sheet: Sheet, name: Any, data: dict[Source, Any]) -> Figure:
     has_observed = any(values is not None for values in data.values())
-    key = line_key(["replicated", "observed"][: 1 + has_observed], [PALETTE[4], ink()])
-    figure, panels = sheet.panels(run_grid(len(data), 0.3), range(len(data)), key)
+    legend = line_entries(["replicated", "observed"][: 1 + has_observed], [PALETTE[4], text_colour()])
+    figure, panels = sheet.panels(Grid.of_runs(len(data), 0.3), range(len(data)), legend)
     for (source, values), axes in zip(data.items(), panels):
         replicates = _some_replicates(source, name)
-        seen = np.ones(replicates.shape[1], np.bool_) if values is None else values == values
+        is_observed = np.ones(replicates.shape[1], np.bool_) if values is None else ~np.isnan(values)
         is_scalar = replicates.shape[1] == 1
-        samples = [row[abs(row) <= LARGEST] for row in (replicates.T if is_scalar else replicates[:, seen])]
+        samples = [row[abs(row) <= LARGEST] for row in (replicates.T if is_scalar else replicates[:, is_observed])]
         number = len(samples)
-        samples += [] if values is None else [values[seen]]
+        samples += [] if values is None else [values[is_observed]]
         lines, top = curves.densities(samples)
         add_lines(
             axes,
@@ -129,9 +136,9 @@ def _densities(sheet: Sheet, name: Any, data: dict[Source, Any]) -> Figure:
             alpha=1 if is_scalar else 0.45,
             gid="replicated",
         )
-        add_lines(axes, lines[number:], ink(), 1.6, gid="observed")
+        add_lines(axes, lines[number:], text_colour(), 1.6, gid="observed")
         frame_densities(axes, samples, lines, top)
-        name_panel(axes, f"{name} in {source.name}" if source.name else str(name))
+        title_panel(axes, f"{name} in {source.name}" if source.name else str(name))
     return figure
 
 

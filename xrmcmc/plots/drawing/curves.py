@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 COLUMNS = 600  # About one for each pixel of a trace.
-_BINS = 400
-_PILOT = 4096
-_MOST_STEPS = 60
+_BINS = 400  # Points on a density curve.
+_SUBSAMPLE = 4096  # The most draws used to choose a density's range and bandwidth.
+_MOST_STEPS = 60  # Whole numbers with a wider range than this get a smooth curve.
 _SHORTEST_QUARTER, _SHORTEST_HALF = 0.637, 1.349  # The narrowest intervals with that much of a standard normal.
 
 
@@ -44,9 +44,9 @@ def densities(samples: Sequence[np.ndarray]) -> tuple[list[np.ndarray], float]:
         for sample, (low, high) in zip(samples, ends)
     ]
     peaks = [curve[:, 1].max() for curve in curves if curve is not None]
-    # One chain that barely moves must not flatten the others.
+    # A chain that barely moves has a very tall peak. Cut it off, or the other curves would look flat.
     top = float(max(peaks) if stepped else min(max(peaks), 4 * np.median(peaks))) if peaks else 1.0
-    spikes = [np.array([[low, 0], [low, top]]) if low == low else np.empty((0, 2)) for low, _ in ends]
+    spikes = [np.array([[low, 0], [low, top]]) if not np.isnan(low) else np.empty((0, 2)) for low, _ in ends]
     return [spike if curve is None else curve for curve, spike in zip(curves, spikes)], top
 
 
@@ -55,6 +55,7 @@ def is_whole(sample: np.ndarray) -> bool:
 
 
 def _steps(sample: np.ndarray, low: float) -> np.ndarray:
+    """The outline of a histogram with a bar for each whole number."""
     shares = np.bincount((sample - low).astype(np.intp)) / len(sample)
     edges = low - 0.5 + np.arange(len(shares) + 1)
     return np.column_stack([np.repeat(edges, 2), np.concatenate([[0], np.repeat(shares, 2), [0]])])
@@ -62,19 +63,23 @@ def _steps(sample: np.ndarray, low: float) -> np.ndarray:
 
 def _smooth(sample: np.ndarray, least: float, greatest: float) -> np.ndarray:
     """A binned Gaussian kernel estimate, reflected at the ends so that it respects a bound."""
-    pilot = np.sort(sample[:: -(-len(sample) // _PILOT)])
-    inner_low, inner_high = pilot[len(pilot) // 200], pilot[-1 - len(pilot) // 200]
+    subsample = np.sort(sample[:: -(-len(sample) // _SUBSAMPLE)])
+    # Cover the central 99% and half its width again on each side. Heavy tails would otherwise take most of the bins.
+    inner_low, inner_high = subsample[len(subsample) // 200], subsample[-1 - len(subsample) // 200]
     reach = (inner_high - inner_low) / 2 or np.inf
     low, high = max(least, inner_low - reach), min(greatest, inner_high + reach)
-    # The far ends of heavy tails would take all the bins.
     inside = sample[(sample >= low) & (sample <= high)] if low > least or high < greatest else sample
     step = max((high - low) / _BINS, 1 / 1e300)
     places = inside - low
     places *= (1 - 1e-9) / step
     counts = np.bincount(places.astype(np.intp), minlength=_BINS)
 
+    # In bins: a normal-reference rule, but wide enough to smooth over the gaps between whole numbers.
     bandwidth = (
-        max(1.15 * _scale(pilot) * len(sample) ** -0.2, 0.6 * (is_whole(pilot) and high - low > _MOST_STEPS)) / step
+        max(
+            1.15 * _robust_sd(subsample) * len(sample) ** -0.2, 0.6 * (is_whole(subsample) and high - low > _MOST_STEPS)
+        )
+        / step
     )
     bandwidth = min(max(bandwidth, 1.0), _BINS / 5)
     radius = int(4 * bandwidth)
@@ -84,10 +89,13 @@ def _smooth(sample: np.ndarray, least: float, greatest: float) -> np.ndarray:
     return np.column_stack([low + step * (np.arange(_BINS) + 0.5), heights])
 
 
-def _scale(ordered: np.ndarray) -> float:
-    """A normal's sd from its narrowest quarter, which unlike the sd does not grow with the gap between modes."""
+def _robust_sd(ordered: np.ndarray) -> float:
+    """The sd of a normal whose shortest interval with a quarter of the mass is as wide as this sorted sample's.
+
+    Unlike the sample's sd, this does not grow with the gap between modes. Small samples use half of the mass.
+    """
     distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
-    if len(distinct) > _MOST_STEPS:  # A stall must not make the rest of the curve ragged.
+    if len(distinct) > _MOST_STEPS:  # The repeats of a stuck chain would shrink the bandwidth, so count each once.
         ordered = distinct
     parts, width = (4, _SHORTEST_QUARTER) if len(ordered) > 200 else (2, _SHORTEST_HALF)
     span = max(1, len(ordered) // parts)
@@ -104,6 +112,7 @@ def rank_shares(samples: Sequence[np.ndarray], bins: int) -> np.ndarray:
     ranks = np.linspace(0, len(pooled), bins + 1)
     cuts = pooled[np.minimum(ranks.astype(np.intp), len(pooled) - 1)]
     below, through = np.searchsorted(pooled, cuts, "left"), np.searchsorted(pooled, cuts, "right")
+    # The fraction of the draws tied at each bin edge that falls below that edge.
     part = (ranks - below) / (through - below)
     shares = np.zeros((len(samples), bins))
     for row, sample in zip(shares, map(np.sort, samples)):

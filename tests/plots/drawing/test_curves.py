@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from xrmcmc.plots import curves
+from xrmcmc.plots.drawing import curves
 
 
 @given(arrays(float, st.tuples(st.just(2), st.integers(1, 300)), elements=st.floats(-9, 9) | st.just(np.nan)))

@@ -184,7 +184,7 @@ def sources_of(runs: Runs) -> list[Source]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """A picture says in the panel what a statistic would say in a warning."""
+    """Silence the statistics' warnings, since a picture notes the same faults above its panels."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MCMCWarning)
         yield
@@ -207,3 +207,8 @@ def measure(
         along = result[result.dims[-1]].values
         results.update({element: (along, row) for element, row in zip(own, result.values)})
     return results
+
+
+def joined_remark(elements: list[Element]) -> str:
+    """The first remark on any variant of one element, with that variant's name."""
+    return next((f"{e.variant}: {e.remark}" if e.variant else e.remark for e in elements if e.remark), "")

@@ -15,23 +15,24 @@ from matplotlib.ticker import MaxNLocator, ScalarFormatter, StrMethodFormatter
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#332288", "#999933", "#882255")
 ALARM = "#d55e00"
 GREY = "#888888"
-SMALL, NORMAL = 8, 9
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # A name is never a formula.
+SMALL, NORMAL = 8, 9  # Font sizes in points.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # Or Matplotlib would read "$" as mathematics.
 _NARROW, _WIDE = set(" !'(),-./:;I[]fijlrt|"), set("%@MWmw…")
 
 
-def colours(number: int) -> list[Any]:
+def distinct_colours(number: int) -> list[Any]:
     if number <= len(PALETTE):
         return list(PALETTE[:number])
     return [tuple(colour) for colour in colormaps["viridis"](np.linspace(0, 0.9, number))]
 
 
-def ink() -> Any:
+def text_colour() -> Any:
     return rcParams["text.color"]
 
 
 def width_of(text: str, size: float = SMALL) -> float:
     """About how many inches the text takes. Measuring it properly costs as much as drawing it."""
+    # Letters after "⹿" in Unicode are mostly East Asian, and full width.
     ems = (
         0.42 if letter in _NARROW else 1 if letter in _WIDE or letter > "⹿" else 0.78 if letter.isupper() else 0.66
         for letter in text
@@ -39,10 +40,10 @@ def width_of(text: str, size: float = SMALL) -> float:
     return sum(ems) * size / 72
 
 
-def fitted(text: str, inches: float, size: float = SMALL) -> str:
+def shortened(text: str, inches: float, size: float = SMALL) -> str:
     """The text on one line, with its middle left out if it is too wide.
 
-    >>> fitted("intercept[Lower Saxony]", 1)
+    >>> shortened("intercept[Lower Saxony]", 1)
     'interce…axony]'
     """
     text = "".join(letter if letter.isprintable() else " " for letter in text)
@@ -53,23 +54,26 @@ def fitted(text: str, inches: float, size: float = SMALL) -> str:
     return short
 
 
-def inches(axes: Axes) -> float:
+def panel_width(axes: Axes) -> float:
     return axes.bbox.width / axes.figure.dpi
 
 
-def name_panel(axes: Axes, title: str, remark: str = "", *, alarm: bool = True) -> None:
-    """A title at the left and a remark at the right. A given height spares Matplotlib a costly search for one."""
-    room = inches(axes)
+def title_panel(axes: Axes, title: str, remark: str = "", *, alarm: bool = True) -> None:
+    """A title at the left and a remark at the right, in the warning colour if `alarm`.
+
+    Passing `y` spares Matplotlib a slow search for a height at which the title clears the ticks.
+    """
+    room = panel_width(axes)
     if remark:
-        remark = fitted(remark, max(0.6 * room, room - width_of(title, NORMAL) - 0.1 * bool(title)))
-        axes.set_title(remark, loc="right", y=1, pad=4, fontsize=SMALL, color=ALARM if alarm else GREY, **PLAIN)
+        remark = shortened(remark, max(0.6 * room, room - width_of(title, NORMAL) - 0.1 * bool(title)))
+        axes.set_title(remark, loc="right", y=1, pad=4, fontsize=SMALL, color=ALARM if alarm else GREY, **LITERAL)
         room -= width_of(remark) + 0.1
     if title:
-        axes.set_title(fitted(title, room, NORMAL), loc="left", y=1, pad=4, fontsize=NORMAL, **PLAIN)
+        axes.set_title(shortened(title, room, NORMAL), loc="left", y=1, pad=4, fontsize=NORMAL, **LITERAL)
 
 
 class _InView(MaxNLocator):
-    """Matplotlib builds a tick beyond each end too, only to hide it."""
+    """Ticks within the limits only. Matplotlib would also build one beyond each end, and then hide it."""
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
         ticks, slack = np.asarray(super().tick_values(vmin, vmax)), 1e-9 * abs(vmax - vmin)
@@ -77,7 +81,10 @@ class _InView(MaxNLocator):
 
 
 def number_ticks(axis: Axis, most: int = 4, *, whole: bool = False, counts: bool = False) -> None:
-    """A few round ticks. Each one costs more to draw than a whole curve."""
+    """A few round ticks, since each costs more to draw than a whole curve.
+
+    `whole` keeps them to whole numbers. So does `counts`, which also separates thousands.
+    """
     axis.set_major_locator(_InView(most, steps=[1, 2, 5, 10], integer=whole or counts))
     if counts:
         axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -88,11 +95,11 @@ def number_ticks(axis: Axis, most: int = 4, *, whole: bool = False, counts: bool
     # A scale such as 1e-9 goes above the tick labels, clear of the title.
     axis.get_offset_text().set(fontsize=SMALL - 1, horizontalalignment="right")
     if isinstance(axis, YAxis):
-        axis.get_offset_text().set_x(-0.06 / inches(axis.axes))
+        axis.get_offset_text().set_x(-0.06 / panel_width(axis.axes))
         axis.OFFSETTEXTPAD = 5
 
 
-def padded(low: float, high: float, margin: float = 0.05) -> tuple[float, float]:
+def limits_around(low: float, high: float, margin: float = 0.05) -> tuple[float, float]:
     """Limits around a range, even one that is empty or a single point."""
     if not low <= high:
         return 0.0, 1.0
@@ -115,10 +122,10 @@ def add_level(axes: Axes, level: float, colour: Any = GREY) -> None:
     axes.add_artist(Line2D([0, 1], [level, level], color=colour, transform=axes.get_yaxis_transform(), **style))
 
 
-def line_key(names: Sequence[str], shades: Sequence[Any] | None = None) -> dict[str, Line2D]:
-    shades = colours(len(names)) if shades is None else shades
-    return {name: Line2D([], [], color=colour, linewidth=2.5) for name, colour in zip(names, shades)}
+def line_entries(names: Sequence[str], colours: Sequence[Any] | None = None) -> dict[str, Line2D]:
+    colours = distinct_colours(len(names)) if colours is None else colours
+    return {name: Line2D([], [], color=colour, linewidth=2.5) for name, colour in zip(names, colours)}
 
 
-def mark_key(name: str, marker: str, colour: Any, size: float = 6) -> dict[str, Line2D]:
+def marker_entry(name: str, marker: str, colour: Any, size: float = 6) -> dict[str, Line2D]:
     return {name: Line2D([], [], linestyle="none", marker=marker, color=colour, markersize=size)}

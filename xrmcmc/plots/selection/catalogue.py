@@ -1,7 +1,7 @@
 """Which elements the runs hold, and which of them a picture shows."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,13 @@ from xrmcmc.containers import Runs, over
 from xrmcmc.diagnostics.check import check
 from xrmcmc.diagnostics.report import join_reports
 from xrmcmc.errors import first_few, require_count
-from xrmcmc.plots.elements import Element, Source, quietly, sources_of
+from xrmcmc.plots.selection.elements import Element, Source, quietly, sources_of
 from xrmcmc.runs.conventions import LOG_DENSITY
 from xrmcmc.runs.description import count
 from xrmcmc.runs.selection import select
 
 Key = tuple[str, str]  # A run's name and an element's label.
-_PASSING = {"acceptable": 1, "excellent": 2, "constant": 3}
+_PASSING = {"acceptable": 1, "excellent": 2, "constant": 3}  # Their places in a ranking, where any other status has 0.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,12 @@ class Selection:
 
     elements: list[Element]
     variants: list[str]
-    caption: str = ""
+    omitted: str = ""  # A sentence of the caption that counts the elements left out, if any were.
+    advice: str = ""  # A sentence on how to see them.
+
+    @property
+    def caption(self) -> tuple[str, ...]:
+        return tuple(sentence for sentence in (self.omitted, self.advice) if sentence)
 
     def by_label(self) -> dict[str, list[Element]]:
         grouped: dict[str, list[Element]] = {}
@@ -37,7 +42,10 @@ class Selection:
 
 
 class Catalogue:
-    """The runs behind a picture. `worst_first` saves judging them again where that has been done."""
+    """The elements of one run or of several.
+
+    `worst_first` is their ranking by `check`, if the caller has it. Otherwise it is computed when it is needed.
+    """
 
     def __init__(self, runs: Runs, worst_first: list[Key] | None = None) -> None:
         self.runs = runs
@@ -54,16 +62,15 @@ class Catalogue:
         places = self.find(names, partial(_usual_variables, density=density))
         unit = (lambda key: key[1]) if overlaid else (lambda key: key)
         units = list(dict.fromkeys(map(unit, places)))
-        caption = ""
+        omitted = advice = ""
         if len(units) > most:
             ranked = (unit(key) for key in self._ranking(places) if key in places)
-            caption = (
-                f"The {count(most, 'worst-mixing element')} of {len(units):,}; {len(units) - most:,} left out. "
-                "Name others, or raise max_elements."
-            )
+            omitted = f"The {count(most, 'worst-mixing element')} of {len(units):,}; {len(units) - most:,} left out"
+            advice = "Name others, or raise max_elements"
             units = list(dict.fromkeys([*ranked, *units]))[:most]
         keys = [(source.name, label) for label in units for source in self.sources] if overlaid else units
-        return self.read({key: places[key] for key in keys if key in places}, caption)
+        selection = self.read({key: places[key] for key in keys if key in places})
+        return replace(selection, omitted=omitted, advice=advice)
 
     def find(self, names: Sequence[Any], usual: Callable[[Source], list[Hashable]]) -> dict[Key, tuple[Hashable, int]]:
         """The variable and the flat position of each element named, or else of each `usual` one."""
@@ -84,7 +91,7 @@ class Catalogue:
             raise ValueError(f"There is nothing to draw: {first_few(wanted) or 'the run'} has no numeric elements.")
         return places
 
-    def read(self, places: dict[Key, tuple[Hashable, int]], caption: str = "") -> Selection:
+    def read(self, places: dict[Key, tuple[Hashable, int]]) -> Selection:
         """Load the draws of these elements, and of no others."""
         found = {
             (source.name, element.label): element
@@ -94,7 +101,7 @@ class Catalogue:
         elements = [found[key] for key in places if key in found]
         if not elements:
             raise ValueError("There is nothing to draw: these elements are NaN in every run.")
-        return Selection(elements, [source.name for source in self.sources], caption)
+        return Selection(elements, [source.name for source in self.sources])
 
     def _unknown(self, name: Any) -> str:
         for source in self.sources:
@@ -121,6 +128,7 @@ def _usual_variables(source: Source, *, density: bool) -> list[Hashable]:
 
 
 def keys_of(table: pd.DataFrame) -> list[Key]:
+    """The run and the element of each row of a table from `summary` or `check`."""
     rows: Iterable[Any] = table.index.tolist()
     return [(", ".join(map(str, row[:-1])), row[-1]) if isinstance(row, tuple) else ("", row) for row in rows]
 

@@ -1,23 +1,10 @@
-"""The energy, predictive, Pareto k and comparison pictures."""
-
 import numpy as np
-import pandas as pd
 import pytest
 import xarray as xr
 
 import xrmcmc
-from tests.plots.drawn import assert_legible, caption, lines, parts, rendered_texts, schools, titles
+from tests.plots.drawn import assert_legible, caption, lines, parts, spread
 from tests.simulate import ar1, labelled_run, run_of
-
-
-def spread(line):
-    return np.sqrt(np.cov(line[:, 0], aweights=line[:, 1], ddof=0))
-
-
-def test_energy_has_the_widths_and_the_bfmi_that_theory_gives():
-    figure = run_of(x=ar1(0, (2, 50_000)), energy__=ar1(1, (2, 50_000), 0.9) + 100).mcmc.plot.energy()
-    assert [spread(line) for line in lines(figure, "density")] == pytest.approx([1, np.sqrt(0.2)], rel=0.05)
-    assert float(titles(figure, "right")[0].removeprefix("lowest E-BFMI ")) == pytest.approx(0.2, rel=0.06)
 
 
 def test_few_observations_get_intervals_matched_by_label():
@@ -69,37 +56,3 @@ def test_observations_that_do_not_fit_are_refused():
         plot.predictive("theta", xr.DataArray([1, 2, 3], {"school": list("abc")}))
     with pytest.raises(ValueError, match="Unknown observed variable 'y'"):
         plot.predictive("theta", "y")
-
-
-def test_pareto_k_names_the_unreliable_observation():
-    y = np.random.default_rng(0).normal(size=300)
-    y[217] = 25
-    run = run_of(log_lik=-0.5 * (y - 0.2 * ar1(0, (4, 1000, 1))) ** 2)
-    with pytest.warns(xrmcmc.MCMCWarning, match="unreliable"):
-        k = run.mcmc.loo().pareto_k.values
-    figure = run.mcmc.plot.pareto_k()
-    assert parts(figure, "unreliable")[0].get_xydata().tolist() == [[217, k[217]]]
-    np.testing.assert_array_equal(parts(figure, "reliable")[0].get_ydata(), np.delete(k, 217))
-    assert "217" in [text for text, _ in rendered_texts(figure)] and titles(figure, "right") == ["1 of 300 above 0.7"]
-    assert titles(run.mcmc.plot.pareto_k("log_lik[3]", "log_lik[4]"), "right") == ["0 of 2 above 0.7"]
-    assert_legible(figure)
-
-
-@pytest.mark.parametrize("criterion", ["loo", "dic"])
-def test_comparison_shows_differences_errors_and_flags(criterion):
-    table = xrmcmc.compare({r"$\bad$": schools(), "noncentred": schools("noncentred")}, criterion=criterion)
-    figure = xrmcmc.plot_compare(table)
-    difference, error = table.filter(like="_diff").to_numpy().T
-    np.testing.assert_allclose(np.array(lines(figure, "inner"))[..., 0].T, [difference - error, difference + error])
-    texts = [text for text, _ in rendered_texts(figure)]
-    assert r"$\bad$" in texts and any("failed check" in text for text in texts)
-    assert_legible(figure)
-    with pytest.raises(ValueError, match="table from compare"):
-        xrmcmc.plot_compare(pd.DataFrame({"mean": [1.0]}))
-
-
-def test_variants_get_a_panel_each():
-    plot = xrmcmc.combine({"a": schools(), "b": schools("noncentred").isel(draw=slice(500))}).mcmc.plot
-    for figure in (plot.energy(), plot.pareto_k()):
-        assert titles(figure) == ["a", "b"]
-        assert_legible(figure)

@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import numpy as np
@@ -57,6 +59,15 @@ def test_a_file_that_is_no_page_is_left_alone_and_so_is_a_page_after_an_error(tm
             run.mcmc.report(tmp_path / name)
         assert (tmp_path / name).read_text() == "precious"
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_report_never_loads_pyplot(tmp_path):
+    code = (
+        "import sys, numpy, xarray, xrmcmc; xrmcmc.plot_compare; assert 'matplotlib' not in sys.modules;"
+        "xarray.DataArray(numpy.sin(numpy.arange(50.0)), dims='draw').mcmc.report(sys.argv[1]);"
+        "assert 'matplotlib.pyplot' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "run.html"], check=True)
 
 
 @pytest.fixture(scope="module")

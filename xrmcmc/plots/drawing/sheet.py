@@ -11,17 +11,23 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from xrmcmc.plots.style import GREY, PLAIN, SMALL, fitted, width_of
+from xrmcmc.plots.drawing.style import GREY, LITERAL, SMALL, shortened, width_of
 
-_LINE = 0.19  # Inches for a line of the key or the caption.
-_LEAST_WIDTH = 5.0
+Caption = tuple[str, ...]  # Sentences without their full stops, the most important first.
+
+_LINE = 0.19  # Inches for a line of the legend or the caption.
+_LEAST_WIDTH = 5.0  # Inches.
 _MOST_PANELS = 400
-_MOST_HEIGHT = 320
-_HANDLE = 0.42
+_MOST_HEIGHT = 320  # Inches.
+_HANDLE = 0.42  # Inches for the line or marker beside a name in the legend, with its spacing.
 
 
 class ShownOnce(Figure):
-    """A notebook shows a cell's value and then every open figure, so being the value closes this one."""
+    """A figure that appears once in a notebook.
+
+    A notebook shows the value of a cell, and then every figure that pyplot has open. To avoid a second copy,
+    this figure closes itself when it is shown as a value.
+    """
 
     def _repr_mimebundle_(self, **options: Any) -> None:
         if "inline" in matplotlib.get_backend():
@@ -38,7 +44,10 @@ def pyplot_figure(**options: Any) -> Figure:
 
 @dataclass(frozen=True)
 class Grid:
-    """Sizes in inches. Each pair is across, then down."""
+    """The rows and columns of a figure, with sizes in inches.
+
+    `panel` and `gap` are (width, height). `left` and `right` are margins, and `ratios` the columns' relative widths.
+    """
 
     rows: int
     columns: int
@@ -55,6 +64,11 @@ class Grid:
         panel = (4.4, 2.2) if panels == 1 else (2.8, 1.6) if columns == 2 else (2.1, 1.2)
         return Grid(math.ceil(panels / columns), columns, panel, **sizes)
 
+    @staticmethod
+    def of_runs(runs: int, left: float) -> "Grid":
+        """A panel for each run, two across."""
+        return Grid(-(-runs // 2), min(runs, 2), (4.2, 1.9), (left + 0.1, 0.75), left)
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -63,25 +77,25 @@ class Sheet:
     axes: Any = None
     new_figure: Callable[..., Figure] = field(default=pyplot_figure)
 
-    def given(self) -> list[Axes]:
+    def given_axes(self) -> list[Axes]:
         given = list(np.ravel(np.asarray(self.axes, dtype=object)))
         if not all(isinstance(axes, Axes) for axes in given):
             raise ValueError(f"ax must be Matplotlib axes or an array of them, not {type(self.axes).__name__}.")
         return given
 
     def panels(
-        self, grid: Grid, cells: Sequence[int], key: dict[str, Any] | None = None, caption: str = ""
+        self, grid: Grid, cells: Sequence[int], legend: dict[str, Any] | None = None, caption: Caption = ()
     ) -> tuple[Figure, list[Axes]]:
-        """Axes for these cells of the grid, with the key above them and the caption below."""
-        key = key or {}
+        """Axes for these cells of the grid, with the legend above them and the caption below."""
+        legend = legend or {}
         if self.axes is not None:
-            return self._on_given(grid, cells, key, caption)
+            return self._on_given(grid, cells, legend, caption)
         width = grid.left + grid.columns * (grid.panel[0] + grid.gap[0]) - grid.gap[0] + grid.right
         stretch, width = max(0.0, _LEAST_WIDTH - width) / grid.columns, max(width, _LEAST_WIDTH)
-        labels = [fitted(label, 2.2) for label in key]
-        across = _key_columns(labels, width - 0.3)
-        lines = textwrap.wrap(caption, int(width * 15))
-        top, bottom = 0.3 + _LINE * math.ceil(len(key) / across) + 0.06 * bool(key), 0.5 + _LINE * len(lines)
+        labels = [shortened(label, 2.2) for label in legend]
+        across = _legend_columns(labels, width - 0.3)
+        lines = textwrap.wrap(" ".join(f"{sentence}." for sentence in caption), int(width * 15))
+        top, bottom = 0.3 + _LINE * math.ceil(len(legend) / across) + 0.06 * bool(legend), 0.5 + _LINE * len(lines)
         height = top + grid.rows * (grid.panel[1] + grid.gap[1]) - grid.gap[1] + bottom
         if len(cells) > _MOST_PANELS or height > _MOST_HEIGHT:
             raise ValueError(
@@ -101,51 +115,57 @@ class Sheet:
             width_ratios=grid.ratios,
         )
         panels = [_restyled(figure.add_subplot(places[cell])) for cell in cells]
-        if key:
-            _add_key(figure, key, labels, loc="upper right", ncols=across, frameon=False)
+        if legend:
+            _add_legend(figure, legend, labels, loc="upper right", ncols=across, frameon=False)
         if lines:
             figure.text(0.15 / width, 0.08 / height, "\n".join(lines), va="bottom", **_CAPTION)
         return figure, panels
 
-    def _on_given(self, grid: Grid, cells: Sequence[int], key: dict[str, Any], caption: str) -> tuple[Figure, list]:
-        given = self.given()
+    def _on_given(
+        self, grid: Grid, cells: Sequence[int], legend: dict[str, Any], caption: Caption
+    ) -> tuple[Figure, list]:
+        given = self.given_axes()
         if len(given) < len(cells):
             raise ValueError(
                 f"This picture has {len(cells)} panels, but ax holds {len(given)}. "
                 "Pass more axes, name fewer elements, or lower max_elements."
             )
         panels = [given[cell] for cell in cells] if len(given) == grid.rows * grid.columns else given[: len(cells)]
-        if key:
-            _add_key(panels[0], key, [fitted(label, 2.2) for label in key], loc="upper right")
+        if legend:
+            _add_legend(panels[0], legend, [shortened(label, 2.2) for label in legend], loc="upper right")
         if caption:
-            text = caption.partition(". ")[0]
+            # Under the user's axes there is room for the first sentence only.
+            text = caption[0] if len(caption) > 1 else f"{caption[0]}."
             panels[-1].annotate(
                 text, (1, 0), (0, -34), "axes fraction", "offset points", ha="right", va="top", **_CAPTION
             )
         figure: Any = panels[0].figure
         return figure.figure, panels  # The axes may be on a subfigure.
 
-    def outer(self, grid: Grid, panels: int) -> list[tuple[bool, bool]]:
-        """Whether each panel is lowest in its column, and first in its row. Only those label a scale that all share."""
+    def on_edges(self, grid: Grid, panels: int) -> list[tuple[bool, bool]]:
+        """For each panel, whether it is lowest in its column, and whether it is first in its row.
+
+        Where panels share a scale, only these label it. The user's axes may be anywhere, so all of them count.
+        """
         if self.axes is not None:
             return [(True, True)] * panels
         return [(cell + grid.columns >= panels, cell % grid.columns == 0) for cell in range(panels)]
 
 
-_CAPTION: dict[str, Any] = {"fontsize": SMALL, "color": GREY, "gid": "caption", **PLAIN}
+_CAPTION: dict[str, Any] = {"fontsize": SMALL, "color": GREY, "gid": "caption", **LITERAL}
 
 
-def _key_columns(labels: list[str], room: float) -> int:
+def _legend_columns(labels: list[str], room: float) -> int:
     widths = [width_of(label) + _HANDLE for label in labels]
     return max(1, len(labels) if sum(widths) <= room else int(room / max(widths)))
 
 
-def _add_key(parent: Any, key: dict[str, Any], labels: list[str], **options: Any) -> None:
+def _add_legend(parent: Any, legend: dict[str, Any], labels: list[str], **options: Any) -> None:
     # The names go in afterwards, since a legend skips any that begin with an underscore.
     spacing = {"handlelength": 1.2, "handletextpad": 0.5, "columnspacing": 1.4}
-    legend = parent.legend(list(key.values()), ["-"] * len(key), fontsize=SMALL, **spacing, **options)
-    for text, label in zip(legend.get_texts(), labels):
-        text.set(text=label, **PLAIN)
+    drawn = parent.legend(list(legend.values()), ["-"] * len(legend), fontsize=SMALL, **spacing, **options)
+    for text, label in zip(drawn.get_texts(), labels):
+        text.set(text=label, **LITERAL)
 
 
 def _restyled(axes: Axes) -> Axes:
@@ -156,11 +176,11 @@ def _restyled(axes: Axes) -> Axes:
 
 
 def label_x(axes: Axes, text: str) -> None:
-    axes.set_xlabel(text, fontsize=SMALL, labelpad=2, **PLAIN)
+    axes.set_xlabel(text, fontsize=SMALL, labelpad=2, **LITERAL)
 
 
 def label_y(axes: Axes, text: str) -> None:
-    axes.set_ylabel(text, fontsize=SMALL, labelpad=2, **PLAIN)
+    axes.set_ylabel(text, fontsize=SMALL, labelpad=2, **LITERAL)
 
 
 def hide_y(axes: Axes) -> None:

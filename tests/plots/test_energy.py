@@ -1,0 +1,11 @@
+import numpy as np
+import pytest
+
+from tests.plots.drawn import lines, spread, titles
+from tests.simulate import ar1, run_of
+
+
+def test_energy_has_the_widths_and_the_bfmi_that_theory_gives():
+    figure = run_of(x=ar1(0, (2, 50_000)), energy__=ar1(1, (2, 50_000), 0.9) + 100).mcmc.plot.energy()
+    assert [spread(line) for line in lines(figure, "density")] == pytest.approx([1, np.sqrt(0.2)], rel=0.05)
+    assert float(titles(figure, "right")[0].removeprefix("lowest E-BFMI ")) == pytest.approx(0.2, rel=0.06)

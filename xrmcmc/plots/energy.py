@@ -1,0 +1,32 @@
+"""The energy plot of a Hamiltonian sampler."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from xrmcmc.diagnostics.energy import bfmi
+from xrmcmc.diagnostics.evidence import Thresholds
+from xrmcmc.plots.drawing.densities import draw_densities
+from xrmcmc.plots.drawing.sheet import Grid, Sheet
+from xrmcmc.plots.drawing.style import PALETTE, line_entries, title_panel
+from xrmcmc.plots.selection.catalogue import Catalogue
+from xrmcmc.plots.selection.elements import quietly
+from xrmcmc.runs.conventions import ENERGY
+
+
+def energy(catalogue: Catalogue, sheet: Sheet) -> Figure:
+    sources = [source for source in catalogue.sources if ENERGY in source.variables]
+    if not sources:
+        raise ValueError(f"The energy plot needs {ENERGY!r}, which Hamiltonian samplers record; this run has none.")
+    legend = line_entries(["energy, about its mean", "change in one step"])
+    figure, panels = sheet.panels(Grid.of_runs(len(sources), 0.3), range(len(sources)), legend)
+    for source, axes in zip(sources, panels):
+        elements = list(source.read(source.find(ENERGY)))
+        rows = [row for element in elements for row in element.kept if len(row)] or [np.empty(0)]
+        centred = np.concatenate([row - row.mean() if len(row) else row for row in rows])
+        draw_densities(axes, [centred, np.concatenate([np.diff(row) for row in rows])], PALETTE[:2])
+        with quietly():
+            least = np.fmin.reduce(bfmi(source.run).values, axis=None)
+        remark = next((element.remark for element in elements if element.remark), "")
+        alarm = bool(remark) or not least >= Thresholds.min_bfmi
+        title_panel(axes, source.name, remark or f"lowest E-BFMI {least:.2f}", alarm=alarm)
+    return figure

@@ -1,0 +1,88 @@
+"""The plot of each observation's Pareto k from leave-one-out cross-validation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from xrmcmc.comparison.pointwise import log_likelihood_names
+from xrmcmc.comparison.predictive import loo
+from xrmcmc.errors import for_each_variant, require_count
+from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
+from xrmcmc.plots.drawing.style import (
+    ALARM,
+    LITERAL,
+    PALETTE,
+    SMALL,
+    add_level,
+    add_marks,
+    limits_around,
+    number_ticks,
+    panel_width,
+    shortened,
+    title_panel,
+)
+from xrmcmc.plots.selection.catalogue import Catalogue
+from xrmcmc.plots.selection.elements import Source, quietly
+
+
+def pareto_k(catalogue: Catalogue, sheet: Sheet, names: Sequence[Any] = (), most: int = 5) -> Figure:
+    most = require_count("max_elements", most)
+    sources = {source.name: source for source in catalogue.sources if log_likelihood_names(source.run)}
+    sources = sources or {source.name: source for source in catalogue.sources}  # For loo's own error.
+    with quietly():
+        results = {"": _k_and_limit(sources[""])} if "" in sources else for_each_variant(_k_and_limit, sources)
+    if names:
+        wanted = catalogue.find(names, lambda source: [])
+        results = {
+            run: (k[[(run, label) in wanted for label in k.index]], limit) for run, (k, limit) in results.items()
+        }
+        results = {run: result for run, result in results.items() if len(result[0])}
+        if not results:
+            raise ValueError("Pareto k belongs to the log-likelihood. Name 'log_lik' or its elements, or nothing.")
+    figure, panels = sheet.panels(Grid.of_runs(len(results), 0.7), range(len(results)))
+    for (run, (estimates, limit)), axes in zip(results.items(), panels):
+        _draw_panel(axes, run, estimates, limit, most)
+    return figure
+
+
+def _k_and_limit(source: Source) -> tuple[pd.Series, float]:
+    """Each observation's Pareto k, by label, and the value above which it is unreliable."""
+    result = loo(source.run, quiet=True).compute()
+    labels = [label for name in log_likelihood_names(source.run) for label in source.labels(name)]
+    return pd.Series(result["pareto_k"].values.ravel(), labels), float(result["k_limit"])
+
+
+def _draw_panel(axes: Axes, run: str, estimates: pd.Series, limit: float, most: int) -> None:
+    k, labels = estimates.to_numpy(), estimates.index.tolist()
+    # Of a single variable, the index alone names an observation.
+    if len({label.partition("[")[0] for label in labels}) == 1 and len(labels) > 1:
+        labels = [label.partition("[")[2][:-1] for label in labels]
+    finite = k[np.isfinite(k)]
+    low, high = limits_around(finite.min(initial=0), finite.max(initial=1), 0.1)
+    heights, positions, above = np.clip(k, low, high - 0.04 * (high - low)), np.arange(len(k)), k > limit
+    add_level(axes, limit, ALARM)
+    add_marks(axes, positions[~above], heights[~above], "o", PALETTE[0], 4 if len(k) < 200 else 2, gid="reliable")
+    add_marks(axes, positions[above], heights[above], "^", ALARM, 5, gid="unreliable")
+    left, right = limits_around(-0.5, len(k) - 0.5, 0.02)
+    axes.set(xlim=(left, right), ylim=(low, high))
+
+    # Name the highest points, but skip a name that would overlap one already written.
+    room, taken = panel_width(axes), list[tuple[float, float]]()
+    for position in positions[above][np.argsort(-k[above], kind="stable")][:most]:
+        x, y = (position - left) / (right - left), (heights[position] - low) / (high - low)
+        text = shortened(labels[position] + " (infinite)" * bool(np.isinf(k[position])), 0.22 * room)
+        if all(abs(x - other_x) > 0.5 or abs(y - other_y) > 0.08 for other_x, other_y in taken):
+            taken.append((x, y))
+            side, shift = ("left", 0.015) if x < 0.7 else ("right", -0.015)
+            axes.text(x + shift, y, text, transform=axes.transAxes, ha=side, va="center", fontsize=SMALL, **LITERAL)
+    ticks = positions if len(k) <= 8 else positions[:: -(-len(k) // 5)]
+    axes.set_xticks(ticks, [shortened(labels[tick], 0.85 * room / len(ticks)) for tick in ticks], **LITERAL)
+    number_ticks(axes.yaxis)
+    label_x(axes, "observation")
+    label_y(axes, "Pareto k")
+    undefined = f", {np.isnan(k).sum():,} undefined" if np.isnan(k).any() else ""
+    title_panel(axes, run, f"{above.sum():,} of {len(k):,} above {limit:.2g}{undefined}", alarm=bool(above.any()))

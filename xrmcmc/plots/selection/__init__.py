@@ -1,0 +1,1 @@
+"""Choosing the elements that a picture shows, and reading their draws."""

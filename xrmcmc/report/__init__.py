@@ -1,0 +1,1 @@
+"""The HTML page behind `run.mcmc.report`. Its module loads Matplotlib and Jinja2."""
