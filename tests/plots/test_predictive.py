@@ -56,3 +56,9 @@ def test_observations_that_do_not_fit_are_refused():
         plot.predictive("theta", xr.DataArray([1, 2, 3], {"school": list("abc")}))
     with pytest.raises(ValueError, match="Unknown observed variable 'y'"):
         plot.predictive("theta", "y")
+
+
+def test_observations_in_either_tail_are_surprising_and_the_farthest_come_first():
+    plot = run_of(y_rep=ar1(0, (2, 500, 6))).mcmc.plot
+    figure = plot.predictive("y_rep", [0, 2, -20, np.nan, 10, -1], kind="intervals", max_elements=4)
+    assert parts(figure, "observed")[0].get_xdata().tolist() == [-20, 10, 2, -1]

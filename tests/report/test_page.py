@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 import xarray as xr
 from matplotlib import pyplot
+from matplotlib.figure import Figure
 
 import xrmcmc
-from tests.plots.drawn import NAMES, broken_run, named_run, schools
+from tests.plots.drawn import NAMES, broken_run, caption, named_run, schools
 from tests.simulate import ar1, labelled_run, run_of
 
 
@@ -45,6 +46,21 @@ def test_variants_are_compared(tmp_path, join):
     for text in ("centred: failed", "other: passed", "Leave-one-out ranking", 'alt="Intervals"', "seed of centred"):
         assert text in page
     assert set(columns_of(page)["variant"]) == set(runs)
+
+
+def test_captions_count_what_is_left_out_but_give_no_advice_on_options(tmp_path, monkeypatch):
+    captions = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: captions.append(caption(figure)))
+    page_of(run_of(x=ar1(0, (2, 50, 11))), tmp_path)
+    assert captions == ["The 8 worst-mixing elements of 11; 3 left out."] * 3
+
+
+def test_a_summary_keeps_its_column_order_and_says_when_it_is_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr("xrmcmc.report.page._MOST_ROWS", 2)
+    page = page_of(labelled_run(), tmp_path)
+    columns = columns_of(page)
+    assert list(columns)[:4] == ["parameter", "status", "mean", "sd"]
+    assert len(columns["parameter"]) == 2 and "These are the worst 2 of 5 elements." in page
 
 
 def test_variants_that_cannot_be_ranked_say_why(tmp_path):
