@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tracemalloc
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,7 +20,14 @@ from xrmcmc import MCMCWarning, load
 from xrmcmc.io import limits
 from xrmcmc.io.tables import text
 
-TEXTS = ["shapes_1.csv", "rstan.csv", "table_clean.csv", "table_semicolon.csv", "mrbayes.p", "revbayes.log"]
+TEXTS = [
+    "stan/shapes_1.csv",
+    "stan/rstan.csv",
+    "tables/clean.csv",
+    "tables/semicolon.csv",
+    "logs/mrbayes.p",
+    "logs/revbayes.log",
+]
 
 
 def attempt(path):
@@ -33,10 +41,12 @@ def attempt(path):
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
-@given(st.sampled_from(["shapes_1.csv", "rstan.csv", "table_clean.csv", "mrbayes.p"]), st.integers(0, 999))
+@given(
+    st.sampled_from(["stan/shapes_1.csv", "stan/rstan.csv", "tables/clean.csv", "logs/mrbayes.p"]), st.integers(0, 999)
+)
 def test_a_truncated_file_gives_its_first_draws(tmp_path_factory, name, thousandths):
     data = (FILES / name).read_bytes()
-    path = tmp_path_factory.getbasetemp() / name
+    path = tmp_path_factory.getbasetemp() / Path(name).name
     path.write_bytes(kept := data[: len(data) * thousandths // 1000])
     if (run := attempt(path)) is None:
         return
@@ -59,7 +69,7 @@ def test_a_truncated_file_gives_its_first_draws(tmp_path_factory, name, thousand
 def test_a_garbled_file_changes_no_other_value(tmp_path_factory, name, thousandths, removed, inserted):
     data = (FILES / name).read_bytes()
     at = len(data) * thousandths // 1000
-    path = tmp_path_factory.getbasetemp() / name
+    path = tmp_path_factory.getbasetemp() / Path(name).name
     path.write_bytes(data[:at] + inserted + data[at + removed :])
     if (run := attempt(path)) is not None:
         whole = load(FILES / name)
@@ -75,12 +85,12 @@ def test_paths_and_options_that_cannot_work(tmp_path):
     with pytest.raises(ValueError, match="No files"):
         load([])
     with pytest.raises(ValueError, match="Unknown format 'xls'"):
-        load(FILES / "rstan.csv", format="xls")
+        load(FILES / "stan/rstan.csv", format="xls")
     with pytest.raises(ValueError, match="not a netCDF file"):
-        load(FILES / "rstan.csv", format="netcdf")
+        load(FILES / "stan/rstan.csv", format="netcdf")
     with pytest.raises(ValueError, match="chunks= must be"):
-        load(FILES / "rstan.csv", chunks=[1])
-    (tmp_path / "cut.csv.gz").write_bytes(gzip.compress((FILES / "rstan.csv").read_bytes())[:-20])
+        load(FILES / "stan/rstan.csv", chunks=[1])
+    (tmp_path / "cut.csv.gz").write_bytes(gzip.compress((FILES / "stan/rstan.csv").read_bytes())[:-20])
     with pytest.raises(OSError, match=r"cut.csv.gz: not a whole gzip file"):
         load(tmp_path / "cut.csv.gz")
 
@@ -126,7 +136,7 @@ def test_peak_memory_is_under_twice_the_result(tmp_path, rows, columns):
     names = ",".join(["lp__", *(f"x.{i}" for i in range(1, columns))])
     row = ",".join(["-0.123456"] * columns) + "\n"
     (tmp_path / "big.csv").write_text(f"# stan_version_major = 2\n{names}\n" + row * rows)
-    load(FILES / "rstan.csv")
+    load(FILES / "stan/rstan.csv")
     tracemalloc.start()
     run = load(tmp_path / "big.csv")
     peak = tracemalloc.get_traced_memory()[1]
@@ -146,5 +156,5 @@ def test_progress_shows_on_terminals_only(monkeypatch, terminal):
     monkeypatch.setattr(tqdm, "tqdm", lambda **options: bar(**options | {"delay": 0}))
     monkeypatch.setattr(limits, "_LONG_READ", 0)
     monkeypatch.setattr(sys, "stderr", screen := Screen())
-    load(FILES / "rstan.csv")
+    load(FILES / "stan/rstan.csv")
     assert ("Reading" in screen.getvalue()) == terminal

@@ -9,17 +9,18 @@ from pathlib import Path
 import xarray as xr
 
 from xrmcmc.errors import first_few, require_choice
-from xrmcmc.io.assemble import join_chains
+from xrmcmc.io.forking import delaying_forks
 from xrmcmc.io.formats.coda import is_coda, is_index, read_coda
 from xrmcmc.io.formats.emcee import is_emcee, read_emcee
 from xrmcmc.io.formats.logs import is_log, read_logs
 from xrmcmc.io.formats.stan import is_stan, read_stan
 from xrmcmc.io.formats.table import read_tables
+from xrmcmc.io.joining import join_chains
 from xrmcmc.io.netcdf.chunks import Chunks, apply_chunks, require_chunks
 from xrmcmc.io.netcdf.read import CLASSIC_SIGNATURES, HDF5_SIGNATURE, read_netcdf
 from xrmcmc.io.netcdf.segments import is_unfinished, read_unfinished
 from xrmcmc.io.paths import PathLike, expand, natural_order
-from xrmcmc.io.tables.names import chosen
+from xrmcmc.io.selection import chosen
 
 FORMATS = ("netcdf", "stan", "coda", "emcee", "log", "table")
 _ALIASES = {
@@ -38,6 +39,7 @@ _HDF5_SUFFIXES = (".h5", ".hdf5")
 _SUFFIXES_IN_FOLDERS = (".csv", ".tsv", ".p", ".log", *_NETCDF_SUFFIXES, *_HDF5_SUFFIXES)
 
 
+@delaying_forks()
 def load(
     paths: PathLike | Iterable[PathLike],
     *,

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from xrmcmc.io.assemble import cut_variables
+from xrmcmc.io.joining import require_same_names
 from xrmcmc.io.limits import progress, require_memory
 from xrmcmc.io.paths import natural_order
-from xrmcmc.io.tables.names import column_order, group_columns, require_same_columns, select_groups
+from xrmcmc.io.tables.names import column_order, group_columns, select_groups
 from xrmcmc.io.tables.text import Rows, place, read_lines
+from xrmcmc.io.tables.variables import cut_variables
 from xrmcmc.runs.conventions import CHAIN, DRAW
+from xrmcmc.runs.marks import mark_present
 
 _INDEX_NAME = re.compile(r"(.*)index\.txt", re.IGNORECASE)
 _CHAIN_NAME = re.compile(r"(.*?)(?:chain)?[0-9]+\.txt", re.IGNORECASE)
@@ -78,7 +80,7 @@ def read_coda(paths: Sequence[Path], variables: Collection[Hashable] | None) -> 
     indexes = {path: _read_index(path) for path in dict.fromkeys(index for _, index in pairs)}
     first = pairs[0][1]
     for path, index in indexes.items():
-        require_same_columns(indexes[first], index, (first, path))
+        require_same_names(indexes[first], index, (first, path))
     names = tuple(indexes[first])
     groups = select_groups(group_columns(names, "log"), variables)
     wanted = [names[column] for column in column_order(groups)]
@@ -105,10 +107,11 @@ def read_coda(paths: Sequence[Path], variables: Collection[Hashable] | None) -> 
                 if (differs := lines[start:stop, 0] != labels).any():
                     raise _other_iterations(rows.place(start + int(differs.argmax())), name, wanted[0])
                 matrix[column, chain] = lines[start:stop, 1]
-    return xr.Dataset(
+    run = xr.Dataset(
         cut_variables(np.moveaxis(matrix, 0, -1), groups, (CHAIN, DRAW)),
         {CHAIN: np.arange(1, len(files) + 1), DRAW: labels},
     )
+    return mark_present(run)
 
 
 def _require_fit(rows: Rows, path: Path, index: Index, wanted: list[str], draws: int) -> None:

@@ -17,7 +17,7 @@ from xrmcmc.io.tables.columns import (
     wide_run,
     without_copy,
 )
-from xrmcmc.io.tables.grid import Keys
+from xrmcmc.io.tables.grid import Keys, require_variant_labels
 from xrmcmc.runs.conventions import CHAIN, DRAW, VARIANT
 
 
@@ -54,6 +54,8 @@ def from_dataframe(frame: pd.DataFrame, *, chain: str | None = None, draw: str |
     keys.draw_name = names[roles[DRAW]] if DRAW in roles else DRAW
     if not len(frame):
         raise ValueError("The table has no draws.")
+    if VARIANT in roles and roles[VARIANT] >= len(levels):
+        require_variant_labels(keys)
     key_names = {names[position] for position in roles.values()} | set(SPARE_COUNTERS)
     for position, level in enumerate(levels):
         # A level that only repeats a key or numbers the rows is no dimension.
@@ -61,8 +63,6 @@ def from_dataframe(frame: pd.DataFrame, *, chain: str | None = None, draw: str |
             keys.labels[level] = own
 
     rest = np.array([i for i, name in enumerate(names[len(levels) :]) if name not in key_names], int)
-    if _is_one_group_of_several(frame):  # The parameters of the others are empty columns here.
-        rest = rest[frame.notna().any().to_numpy()[rest]]
     dtypes = frame.dtypes.to_numpy()[rest].tolist()
     plain = {dtype: _numpy_dtype(dtype) for dtype in set(dtypes)}
 
@@ -81,16 +81,6 @@ def from_dataframe(frame: pd.DataFrame, *, chain: str | None = None, draw: str |
     except (ValueError, TypeError) as error:
         raise ValueError(f"The column {names[roles[VALUE]]!r} must hold numbers: {error}.") from None
     return long_run(columns, keys, parameters, np.asarray(numbers, _numpy_dtype(numbers.dtype)))
-
-
-def _is_one_group_of_several(frame: pd.DataFrame) -> bool:
-    if "name" in vars(frame):  # How groupby().apply() labels the frames that it passes.
-        return True
-    index = frame.index
-    if not isinstance(index, pd.MultiIndex) or VARIANT not in index.names:
-        return False
-    level = index.names.index(VARIANT)
-    return len(index.levels[level]) > 1 and np.ptp(index.codes[level]) == 0
 
 
 def _numpy_dtype(dtype: Any) -> np.dtype:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.io.formats.arrays import from_arrays
+from xrmcmc.io.formats.arrays import unmarked_run
 from xrmcmc.io.limits import require_memory
 from xrmcmc.io.netcdf.read import library_lock, reading
-from xrmcmc.io.tables.names import chosen
+from xrmcmc.io.selection import chosen
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY
-from xrmcmc.runs.marks import mark_ensemble
+from xrmcmc.runs.marks import mark_ensemble, mark_present
 
 _POSITION = "x"
 
@@ -41,9 +41,9 @@ def _ensemble(arrays: dict[str, np.ndarray], log_density: np.ndarray, blobs: Any
     statistics = {LOG_DENSITY: log_density}
     if blobs is not None:
         fields = {name: blobs[name] for name in blobs.dtype.names} if blobs.dtype.names else {"blobs": blobs}
-        statistics = {name: blob for name, blob in fields.items() if blob.dtype.kind in "biuf"} | statistics
-    run = from_arrays(arrays, axes=(DRAW, CHAIN), statistics=statistics)
-    return mark_ensemble(run.assign_attrs(sampler="emcee"))
+        statistics = {f"{name}__": blob for name, blob in fields.items() if blob.dtype.kind in "biuf"} | statistics
+    run = unmarked_run(arrays, axes=(DRAW, CHAIN), statistics=statistics)
+    return mark_present(mark_ensemble(run.assign_attrs(sampler="emcee")))
 
 
 def _backends(file: Any) -> list[Any]:

@@ -10,14 +10,15 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.errors import first_few, warn
-from xrmcmc.io.assemble import cut_variables, empty_matrix, presence
+from xrmcmc.io.joining import require_same_names
 from xrmcmc.io.limits import progress, require_memory
 from xrmcmc.io.netcdf.chunks import CHUNK_BYTES, Chunks, apply_chunks
 from xrmcmc.io.tables.columns import find_keys
-from xrmcmc.io.tables.names import column_order, group_columns, require_same_columns, select_groups
+from xrmcmc.io.tables.names import column_order, group_columns, select_groups
 from xrmcmc.io.tables.text import Line, Rows, place, read_lines, require_room, warn_of_cut_rows
-from xrmcmc.runs.conventions import CHAIN, DRAW
-from xrmcmc.runs.marks import mark_warmup_removed
+from xrmcmc.io.tables.variables import cut_variables, empty_matrix
+from xrmcmc.runs.conventions import CHAIN, DRAW, PRESENT
+from xrmcmc.runs.marks import mark_present, mark_warmup_removed, presence_values
 
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*([^\s,;]*)")
 _SEPARATOR = re.compile("[,;\t]")
@@ -108,16 +109,17 @@ def read_stan(paths: Sequence[Path], variables: Collection[Hashable] | None, chu
     ids = [header.count("id", "chain_id") for header in headers]
     coords = {CHAIN: ids if None not in ids and len(set(ids)) == len(ids) else np.arange(1, len(ids) + 1)}
     run = xr.Dataset(
-        cut_variables(matrix, groups, (CHAIN, DRAW)) | presence(present, (CHAIN, DRAW)),
+        cut_variables(matrix, groups, (CHAIN, DRAW)),
         {**coords, DRAW: labels},
         _attributes(first),
     )
     warn_of_cut_rows([chain.rows for chain in chains])
     if short := [chain.rows.path for chain in chains if chain.is_short and not chain.rows.is_unended]:
         warn(f"{first_few(short)}: fewer draws than the header promises. The run is unfinished or was cut.")
-    if any(header.warmup == 0 and header.has_sampler for header in headers):
-        return apply_chunks(run, chunks)
-    return apply_chunks(mark_warmup_removed(run), chunks)
+    if not any(header.warmup == 0 and header.has_sampler for header in headers):
+        run = mark_warmup_removed(run)
+    run[PRESENT] = (CHAIN, DRAW), presence_values(present)
+    return apply_chunks(mark_present(run), chunks)
 
 
 def _read_header(path: Path) -> _Header:
@@ -155,7 +157,7 @@ def _read_header(path: Path) -> _Header:
 
 def _require_same_model(first: _Header, other: _Header) -> None:
     if other.names != first.names:
-        require_same_columns(first.names, other.names, (first.path, other.path))
+        require_same_names(first.names, other.names, (first.path, other.path))
     if first.settings.get("model") != other.settings.get("model"):
         raise ValueError(
             f"{first.path} and {other.path} come from different models, {first.settings.get('model')} and "

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.io.assemble import empty_matrix, join_chains
+from xrmcmc.io.joining import join_chains, require_same_names
 from xrmcmc.io.limits import progress, require_memory
 from xrmcmc.io.tables.columns import (
     PARAMETER,
@@ -22,9 +22,10 @@ from xrmcmc.io.tables.columns import (
     without_copy,
 )
 from xrmcmc.io.tables.dialect import Dialect, sniff
-from xrmcmc.io.tables.grid import Keys, RowError, factorize
-from xrmcmc.io.tables.names import Style, column_order, group_columns, require_same_columns, select_groups
+from xrmcmc.io.tables.grid import Keys, RowError, factorize, require_variant_labels
+from xrmcmc.io.tables.names import Style, column_order, group_columns, select_groups
 from xrmcmc.io.tables.text import Rows, as_number, place, require_room, warn_of_cut_rows
+from xrmcmc.io.tables.variables import empty_matrix
 from xrmcmc.runs.conventions import CHAIN, DRAW, VARIANT
 
 _ROW_NAMES = ("", "unnamed: 0", "...1")
@@ -71,7 +72,7 @@ def read_tables(paths: Sequence[Path], variables: Collection[Hashable] | None, *
     dialects = [sniff(path) for path in paths]
     headers = [_headings(path, dialect) for path, dialect in zip(paths, dialects)]
     for path, header in zip(paths[1:], headers[1:]):
-        require_same_columns(headers[0], header, (paths[0], path))
+        require_same_names(headers[0], header, (paths[0], path))
     names = list(headers[0])
     roles = _roles(names, dialects[0], headers[0], log)
     rest = [name for i, name in enumerate(names) if i not in roles.values() and name not in SPARE_COUNTERS]
@@ -205,6 +206,9 @@ def _assemble(
         keys.draw_name = table.names[roles.index(DRAW)]
     if len(table.files) > 1:
         _tell_chains_apart(keys, [rows.count for rows in table.files])
+
+    if VARIANT in roles:
+        require_variant_labels(keys)
 
     def columns(positions: np.ndarray, own_names: list[str]) -> Columns:
         def take(chosen: np.ndarray, dtype: np.dtype) -> np.ndarray:

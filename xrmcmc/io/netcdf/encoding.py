@@ -13,8 +13,8 @@ import pandas as pd
 import xarray as xr
 from xarray.indexes import PandasMultiIndex
 
-from xrmcmc.io.assemble import join_parts
 from xrmcmc.io.netcdf.json_values import dumps, loads
+from xrmcmc.io.tables.variables import join_parts
 
 NOTE = "xrmcmc_note"
 VERSION_ATTRIBUTE = "xrmcmc_format"

@@ -13,7 +13,9 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from xrmcmc.io.arviz.read import flat_names, flatten_groups, has_arviz_groups
+from xrmcmc.io.arviz.names import POSTERIOR, WARMUP, flat_names, has_arviz_groups
+from xrmcmc.io.arviz.read import flatten_groups
+from xrmcmc.io.forking import delaying_forks, library_lock
 from xrmcmc.io.limits import progress, require_memory
 from xrmcmc.io.netcdf.chunks import (
     CHUNK_BYTES,
@@ -26,21 +28,17 @@ from xrmcmc.io.netcdf.chunks import (
     tiles,
 )
 from xrmcmc.io.netcdf.encoding import FORMAT_VERSION, VERSION_ATTRIBUTE, decode, note_of
-from xrmcmc.io.tables.names import chosen
+from xrmcmc.io.netcdf.marks import with_current_marks
+from xrmcmc.io.selection import chosen
 from xrmcmc.numerics.threads import for_each
+from xrmcmc.runs.conventions import CHAIN, DRAW
+from xrmcmc.runs.marks import mark_foreign
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 CLASSIC_SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _LARGE_BYTES = 2**22
 _SILENT_BYTES = 2**30  # One call is fastest, but shows no progress.
 _DAMAGE = (OSError, RuntimeError, AttributeError, LookupError, TypeError, UnicodeError, json.JSONDecodeError)
-
-
-def library_lock() -> Any:
-    """The lock that xarray holds around the netCDF library, which is not thread-safe."""
-    from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
-
-    return NETCDF4_PYTHON_LOCK
 
 
 @contextlib.contextmanager
@@ -172,6 +170,7 @@ def _load(variable: xr.Variable, advance: Callable[[int], object]) -> None:
     variable.data = values
 
 
+@delaying_forks()
 def read_netcdf(path: Path, variables: Collection[Hashable] | None, chunks: Chunks) -> xr.Dataset | xr.DataTree:
     """Read one file. It stays open only if `chunks` is given."""
     location = str(path.absolute())
@@ -209,25 +208,36 @@ def _require_whole(path: Path) -> None:
 def _read(file: _File, variables: Collection[Hashable] | None, chunks: Chunks) -> xr.Dataset | xr.DataTree:
     contents = {key: list(file.names(key)) for key in file.groups}
     top = {key[0]: names for key, names in contents.items() if len(key) == 1}
-    if has_arviz_groups(top):
-        flat = flat_names(top)
-        kept = set(chosen(dict.fromkeys(flat.values()), variables))
-        flat = {source: name for source, name in flat.items() if name in kept}
-        wanted = {(group,): [name for name in top[group] if (group, name) in flat] for group in top}
-        groups = file.read(
-            {(): [], **{k: v for k, v in wanted.items() if v or k == ("posterior",)}}, chunks is not None
-        )
-        root = groups.pop(())
-        inherited = {key[0]: group.assign_coords(_inherited(root, group)) for key, group in groups.items()}
-        return apply_chunks(flatten_groups(inherited, flat, root.attrs), chunks)
+    if POSTERIOR in top and has_arviz_groups(top, file.groups[POSTERIOR,].attrs):
+        run = _read_arviz(file, contents, variables, lazy=chunks is not None)
+        return apply_chunks(with_current_marks(run) if file.is_archive else run, chunks)
 
     kept = set(chosen(dict.fromkeys(name for names in contents.values() for name in names), variables))
     groups = file.read({k: [name for name in v if name in kept] for k, v in contents.items()}, chunks is not None)
+    mark = with_current_marks if file.is_archive else mark_foreign
     if len(groups) == 1:
-        return apply_chunks(groups[()], chunks)
+        return apply_chunks(mark(groups[()]), chunks)
     return xr.DataTree.from_dict(
-        {"/".join(("", *key)) or "/": apply_chunks(run, _chunks_of(run, chunks)) for key, run in groups.items()}
+        {"/".join(("", *key)) or "/": apply_chunks(mark(run), _chunks_of(run, chunks)) for key, run in groups.items()}
     )
+
+
+def _read_arviz(
+    file: _File, contents: dict[tuple[str, ...], list[Hashable]], variables: Collection[Hashable] | None, *, lazy: bool
+) -> xr.Dataset:
+    paths = {key: "/".join(key) or "." for key in contents}
+    flat = flat_names({paths[key]: names for key, names in contents.items()})
+    kept = set(chosen(dict.fromkeys(flat.values()), variables))
+    wanted = {key: [name for name in names if flat[paths[key], name] in kept] for key, names in contents.items()}
+    posteriors = [key for key in ((POSTERIOR,), (WARMUP + POSTERIOR,)) if key in wanted]
+    groups = file.read({key: names for key, names in wanted.items() if names or key in ((), *posteriors)}, lazy)
+    for key in posteriors:
+        if not wanted[key]:  # The other groups are still matched to its chains and draws.
+            stored = file.groups[key]
+            groups[key] = groups[key].assign_coords({d: stored[d].values for d in (CHAIN, DRAW) if d in stored.dims})
+    root = groups[()]
+    inherited = {paths[key]: group.assign_coords(_inherited(root, group)) for key, group in groups.items()}
+    return flatten_groups(inherited, flat, root.attrs)
 
 
 def _inherited(root: xr.Dataset, group: xr.Dataset) -> dict[Hashable, xr.Variable]:

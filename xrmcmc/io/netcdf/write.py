@@ -1,8 +1,11 @@
 """Write runs as netCDF4 archives."""
 
 import contextlib
+import errno
 import os
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +15,18 @@ from xrmcmc.errors import first_few, require_choice, warn
 from xrmcmc.io.arviz.read import is_arviz_tree
 from xrmcmc.io.arviz.write import to_datatree
 from xrmcmc.io.atomic import replacing
+from xrmcmc.io.forking import library_lock
 from xrmcmc.io.netcdf.chunks import CHUNK_BYTES, copy_tile, disk_chunks, is_worth_chunking, tiles
 from xrmcmc.io.netcdf.encoding import FORMAT_VERSION, VERSION_ATTRIBUTE, Encoded, encode
-from xrmcmc.io.netcdf.read import library_lock
+from xrmcmc.io.netcdf.without_data import without_data
 from xrmcmc.numerics.threads import for_each
 
 _WORTH_COMPRESSING = 2**12
 _BATCH_BYTES = 3 * CHUNK_BYTES
+_OTHER_FORMATS = re.compile(
+    r"\.(csv|tsv|txt|log|p|trace|out|ind|json|jsonl|ya?ml|html?|md|pdf|png|svg|py|ipynb|stan|r|rds|rda|rdata|mat|zarr"
+    r"|parquet|feather|arrow|pkl|pickle|np[yz]|xlsx?|ods|sqlite|gz|bz2|xz|zst|zip|tar)"
+)
 
 
 class _Piece(NamedTuple):
@@ -28,57 +36,69 @@ class _Piece(NamedTuple):
 
 
 def save(
-    data: xr.Dataset | xr.DataTree,
+    run: xr.Dataset | xr.DataTree,
     path: str | os.PathLike[str],
     *,
     layout: str = "flat",
     compress: bool = False,
+    data: bool = True,
 ) -> None:
     """Write a run, or a tree of runs, so that `load` gives it back unchanged.
 
-    The file at `path` is wholly old or wholly new whatever happens. `layout="arviz"` writes ArviZ's
-    groups. A tree that has them already is written as it is. Lazy data is computed piece by piece.
+    The file at `path` is wholly old or wholly new whatever happens. `layout="arviz"` writes ArviZ's groups; a tree
+    that has them already is written as it is. `data=False` leaves out the model's data. Lazy variables are computed
+    piece by piece.
     """
     require_choice("layout", layout, ("flat", "arviz"))
-    if not isinstance(data, xr.Dataset | xr.DataTree):
-        raise TypeError(f"Only a Dataset or a DataTree can be saved, not a {type(data).__name__}.")
-    if layout == "arviz" and not is_arviz_tree(data):
-        if isinstance(data, xr.DataTree):
+    if not isinstance(run, xr.Dataset | xr.DataTree):
+        raise TypeError(f"Only a Dataset or a DataTree can be saved, not a {type(run).__name__}.")
+    if _OTHER_FORMATS.fullmatch(suffix := Path(path).suffix.lower()):
+        raise ValueError(
+            f"save writes netCDF, but the name {os.fspath(path)!r} promises a {suffix} file. End it in .nc, "
+            "or use to_dataframe().to_csv() for a table and xarray's to_zarr() for a zarr store."
+        )
+    if not data:
+        run = without_data(run)
+    if layout == "arviz" and not is_arviz_tree(run):
+        if isinstance(run, xr.DataTree):
             raise ValueError("An ArviZ file holds one run. Save each variant alone, or use layout='flat'.")
-        data = to_datatree(data)
+        run = to_datatree(run)
 
     import netCDF4
 
     foreign: set[str] = set()
-    groups = dict(_encode_groups(data, "/", foreign))
+    groups = dict(_encode_groups(run, "/", foreign))
     groups["/"].attrs[VERSION_ATTRIBUTE] = FORMAT_VERSION
     with replacing(path) as draft:
-        with _writing(path):
+        with _writing(draft):
             file = netCDF4.Dataset(draft, "w")
         try:
-            with _writing(path):
+            with _writing(draft):
                 # Defining everything first lets the library write its metadata once.
                 pieces = [piece for name in groups for piece in _define(file, name, groups[name], compress)]
-            _write(pieces, path)
+            _write(pieces, draft)
         except BaseException:
-            with contextlib.suppress(OSError), _writing(path):
+            with contextlib.suppress(OSError), _writing(draft):
                 file.close()
             raise
-        with _writing(path):
+        with _writing(draft):
             file.close()
     if foreign:
-        warn(f"Values of type {first_few(sorted(foreign))} cannot be stored, so {path} has them as text.")
+        warn(f"Values of type {first_few(sorted(foreign))} cannot be stored, so the archive has them as text.")
 
 
 @contextlib.contextmanager
-def _writing(path: object) -> Iterator[None]:
+def _writing(draft: Path) -> Iterator[None]:
+    """Hold the library's lock, and replace its "HDF error" by the cause."""
     with library_lock():
         try:
             yield
         except (RuntimeError, OSError) as error:
-            raise OSError(
-                f"Could not write {path} ({error}). Is the disk full? Any earlier file is untouched."
-            ) from error
+            # The library drops the system's reason, so ask again: a plain write fails for the same one.
+            with open(draft, "ab") as file:
+                file.write(bytes(2**22))
+            cause = getattr(error, "strerror", None) or error
+            raise OSError(errno.EIO, f"Could not write, perhaps because the disk is full ({cause})", draft) from error
 
 
 def _encode_groups(data: xr.Dataset | xr.DataTree, name: str, foreign: set[str]) -> Iterator[tuple[str, Encoded]]:
@@ -133,12 +153,12 @@ def _lazy_pieces(target: Any, variable: xr.Variable, whole_chunks: bool) -> Iter
         yield _Piece(target, key, blocks[index])
 
 
-def _write(pieces: list[_Piece], path: object) -> None:
+def _write(pieces: list[_Piece], draft: Path) -> None:
     def write(piece: _Piece) -> None:
         values = np.asarray(piece.values)
         if not values.flags.c_contiguous:  # One thread gathers while another writes.
             values = copy_tile(values, np.empty(values.shape, values.dtype))
-        with _writing(path):
+        with _writing(draft):
             piece.target[piece.key or ...] = values
 
     ready = [piece for piece in pieces if isinstance(piece.values, xr.Variable)]

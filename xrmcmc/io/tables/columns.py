@@ -9,22 +9,18 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.errors import first_few, warn
-from xrmcmc.io.assemble import Variables, cut_variables, presence
 from xrmcmc.io.limits import require_memory
 from xrmcmc.io.tables.grid import Grid, Keys, RowError, factorize, lay_out
+from xrmcmc.io.tables.marks import BOOKKEEPING, read_marks, with_marks
 from xrmcmc.io.tables.names import Group, Style, column_order, group_columns, select_groups
+from xrmcmc.io.tables.variables import Variables, cut_variables
 from xrmcmc.numerics.gather import as_slice
 from xrmcmc.runs.conventions import (
     CHAIN,
     DRAW,
-    ENSEMBLE,
     PARENT_CHAIN,
-    PRESENT,
     VARIANT,
-    VARIANT_RECORD,
-    WARMUP_REMOVED,
 )
-from xrmcmc.runs.marks import mark_ensemble, mark_warmup_removed
 
 PARAMETER, VALUE = "parameter", "value"
 # The names of each kind of key, in any letter case, the surest first.
@@ -79,12 +75,9 @@ def without_copy(positions: np.ndarray) -> slice | np.ndarray:
 def wide_run(columns: Columns, keys: Keys, variables: Collection[Hashable] | None = None) -> xr.Dataset:
     """A run from one row per draw (and per element of any further keys)."""
     groups = select_groups(group_columns(tuple(columns.names), columns.style), variables)
-    present = None
-    if PRESENT in groups:
-        present = ~pd.isna(columns.column(int(groups.pop(PRESENT).columns[0])))
-    if not groups:
+    if all(name in BOOKKEEPING for name in groups):
         raise ValueError("The table has no column of draws besides chain and draw.")
-    grid = lay_out(keys, present)
+    grid = lay_out(keys)
     require_memory(grid.padding * len(columns.names) * 8, "Padding the table's chains", "Check its labels.")
     return _finish(_place(columns, groups, grid), grid)
 
@@ -115,7 +108,7 @@ def long_run(
     if DRAW not in keys.labels:
         within = pd.DataFrame({**keys.labels, PARAMETER: codes})
         keys.labels[DRAW] = within.groupby(list(within), dropna=False).cumcount().to_numpy()
-    grid = lay_out(keys, None, (codes, names))
+    grid = lay_out(keys, (codes, names))
     _require_every_draw(grid, codes, names)
     groups = select_groups(group_columns(tuple(map(str, names)), columns.style), variables)
     order = column_order(groups)
@@ -163,21 +156,14 @@ def _same(first: np.ndarray, second: np.ndarray) -> bool:
 
 def _finish(variables: Variables, grid: Grid) -> xr.Dataset:
     """Undo the broadcasting that a table forces on variables and marks."""
-    marks = {mark: variables.pop(mark) for mark in (WARMUP_REMOVED, ENSEMBLE) if mark in variables}
-    variables.pop(VARIANT_RECORD, None)
+    marks: Variables = {name: variables.pop(name) for name in BOOKKEEPING if name in variables}
+    recorded = read_marks(marks, variables, grid)
     for dim in grid.element_dims:
         for name, variable in variables.items():
             if dim in variable.dims and _same(variable.values, variable.isel({dim: [0]}).values):
                 variables[name] = variable.isel({dim: 0}).copy()
-    sampled = tuple(dim for dim in grid.dims if dim not in grid.element_dims)
-    run = xr.Dataset(variables | presence(grid.present, sampled), grid.coords)
+    run = xr.Dataset(variables, grid.coords)
     if PARENT_CHAIN in run and run[PARENT_CHAIN].dtype.kind in "iuf":
         parents = run.variables[PARENT_CHAIN]
         run = run.assign_coords({PARENT_CHAIN: parents.max([dim for dim in parents.dims if dim != CHAIN])})
-    for name, mark in marks.items():
-        held = (mark.notnull() & (mark != 0)).any([dim for dim in mark.dims if dim != VARIANT])
-        if held.all():
-            run = mark_warmup_removed(run) if name == WARMUP_REMOVED else mark_ensemble(run)
-        if held.ndim and held.any():
-            run[name] = held.dims, np.where(held.values, 1.0, np.nan)
-    return run
+    return with_marks(run, recorded)

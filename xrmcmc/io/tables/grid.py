@@ -33,12 +33,11 @@ class Keys:
 
 @dataclass
 class Grid:
-    """The cell of each row that is not padding, counting through `dims` in C order."""
+    """The cell of each row, counting through `dims` in C order."""
 
     dims: tuple[Hashable, ...]
     coords: dict[Hashable, Any]
     cells: np.ndarray
-    kept: np.ndarray | None
     present: np.ndarray
 
     @property
@@ -50,12 +49,20 @@ class Grid:
         return self.dims[self.present.ndim :]
 
     @property
+    def occupied(self) -> np.ndarray:
+        """Which cells have a row."""
+        if not self.element_dims:
+            return self.present
+        occupied = np.zeros(self.shape, bool)
+        occupied.reshape(-1)[self.cells] = True
+        return occupied
+
+    @property
     def padding(self) -> int:
         return max(math.prod(self.shape) - len(self.cells), 0)
 
     def place(self, matrix: np.ndarray) -> np.ndarray:
         """Rearrange a (row, column) matrix as (*dims, column): a view, if the rows are in order."""
-        matrix = matrix if self.kept is None else matrix[self.kept]
         size, width = math.prod(self.shape), matrix.shape[1]
         if size == len(self.cells) and (self.cells[1:] > self.cells[:-1]).all():
             return matrix.reshape(*self.shape, width)
@@ -99,13 +106,28 @@ def _code_counts(labels: np.ndarray) -> Coded | None:
     return offsets if seen.all() else (np.cumsum(seen) - 1)[offsets], np.flatnonzero(seen) + int(low)
 
 
-def lay_out(keys: Keys, kept: np.ndarray | None = None, parameters: Coded | None = None) -> Grid:
-    """Place the `kept` rows. Rows may share a cell only if their `parameters` differ."""
-    kept = None if kept is None or kept.all() else kept
-    rows = keys.rows if kept is None else int(kept.sum())
+def require_variant_labels(keys: Keys) -> None:
+    """Refuse a column `variant` whose numbers are a parameter's draws, and not the names of runs."""
+    codes, labels = factorize(keys.labels[VARIANT], VARIANT, ordered=False)
+    numbers = pd.to_numeric(pd.Series(labels), errors="coerce")
+    if numbers.isna().any() or len(labels) == 1:
+        return
+    others = pd.DataFrame({dim: np.asarray(own) for dim, own in keys.labels.items() if dim not in (VARIANT, "value")})
+    if DRAW in others and others.duplicated().any():  # Only `variant` tells these rows apart.
+        return
+    is_interleaved = np.count_nonzero(np.diff(codes)) >= len(labels)
+    if is_interleaved or (numbers % 1 != 0).any() or np.bincount(codes).max() == 1:
+        raise ValueError(
+            "The column 'variant' holds numbers that look like draws, but that name is kept for the names of runs. "
+            "Rename it if it is a parameter, or else name the runs with text."
+        )
+
+
+def lay_out(keys: Keys, parameters: Coded | None = None) -> Grid:
+    """Place the rows. Rows may share a cell only if their `parameters` differ."""
+    rows, labels = keys.rows, keys.labels
     if not rows:
         raise ValueError("The table has no draws.")
-    labels = {dim: own if kept is None else own[kept] for dim, own in keys.labels.items()}
     coded = {dim: factorize(own, dim, ordered=dim in (CHAIN, DRAW)) for dim, own in labels.items()}
     coded.setdefault(CHAIN, (np.zeros(rows, np.int64), np.array([0])))
     if DRAW not in coded:
@@ -128,7 +150,7 @@ def lay_out(keys: Keys, kept: np.ndarray | None = None, parameters: Coded | None
         present = _occupied(coded, sampled)
     cells = _cells(coded, dims)
     _require_distinct(cells, as_given, parameters, keys.draw_name)
-    return Grid(dims, {dim: coded[dim][1] for dim in dims} | scalars, cells, kept, present)
+    return Grid(dims, {dim: coded[dim][1] for dim in dims} | scalars, cells, present)
 
 
 def _require_times(labels: np.ndarray, coded: dict[Hashable, Coded], name: str) -> None:

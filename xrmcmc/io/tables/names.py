@@ -3,19 +3,18 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from xrmcmc.errors import first_few, require_choice
+from xrmcmc.errors import first_few
 from xrmcmc.io.limits import LARGEST_INDEX
-from xrmcmc.runs.conventions import is_statistic
+from xrmcmc.io.selection import chosen
 
-Name = TypeVar("Name", bound=Hashable)
 # Brackets always hold indices. Dots do in "stan", never in "log", and in "table" where siblings agree.
 Style = Literal["stan", "table", "log"]
 
@@ -112,18 +111,6 @@ def _label_axis(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
     return codes, distinct.astype(str)
 
 
-def chosen(available: Iterable[Name], wanted: Collection[Hashable] | None) -> list[Name]:
-    """The wanted variables, with the marks and sampler statistics, in their own order."""
-    available = list(available)
-    if wanted is None:
-        return available
-    known, asked = set(available), set(wanted)
-    for name in wanted:
-        if name not in known:
-            require_choice("variable", name, available)
-    return [name for name in available if name in asked or is_statistic(name)]
-
-
 def select_groups(groups: dict[str, Group], wanted: Collection[Hashable] | None) -> dict[str, Group]:
     """The groups that `chosen` keeps."""
     return {name: groups[name] for name in chosen(groups, wanted)}
@@ -132,12 +119,3 @@ def select_groups(groups: dict[str, Group], wanted: Collection[Hashable] | None)
 def column_order(groups: dict[str, Group]) -> np.ndarray:
     """The columns of every group in turn."""
     return np.concatenate([np.empty(0, np.int64), *(group.columns for group in groups.values())])
-
-
-def require_same_columns(first: Iterable[Hashable], other: Iterable[Hashable], paths: tuple[object, object]) -> None:
-    """Refuse to take files for chains of one run unless they hold the same quantities."""
-    if differing := set(first) ^ set(other):
-        raise ValueError(
-            f"{paths[0]} and {paths[1]} come from different models: only one of them has "
-            f"{first_few(sorted(map(str, differing)))}. Load them apart, and join them with xrmcmc.combine."
-        )

@@ -1,4 +1,5 @@
 import datetime
+import errno
 import os
 import signal
 import subprocess
@@ -87,7 +88,7 @@ def test_awkward_names_types_and_attributes_round_trip(path, chunks, compress):
 
 
 def test_the_archive_of_format_1_still_opens():
-    xr.testing.assert_identical(load(FILES / "archive_v1.nc"), version_1_run())
+    xr.testing.assert_identical(load(FILES / "archives/archive_v1.nc"), version_1_run())
 
 
 NAMES = st.text(max_size=4) | st.sampled_from(["string1", "complex", "a b", "a_b", "x" * 300, "e\u0301", "_x"])
@@ -151,7 +152,7 @@ def test_an_unknown_object_does_not_stop_the_draws_being_saved(path):
 
 
 def test_plain_xarray_reads_ours_and_we_read_its(path, tmp_path):
-    run = load(FILES / "pymc_with_warmup.nc")
+    run = load(FILES / "archives/pymc_with_warmup.nc")
     save(run, path)
     plain = xr.load_dataset(path)
     xr.testing.assert_equal(plain, run)
@@ -163,7 +164,7 @@ def test_plain_xarray_reads_ours_and_we_read_its(path, tmp_path):
 
 def test_complex_values_from_plain_xarray(path):
     (run := simple(2j)).to_netcdf(path, auto_complex=True)
-    xr.testing.assert_identical(load(path), run)
+    xr.testing.assert_identical(load(path).drop_vars("present__"), run)
 
 
 @pytest.mark.parametrize("opener", [load, xr.load_dataset])
@@ -178,7 +179,7 @@ def test_stale_encoding_changes_no_label_or_value(path, opener):
 
 
 def test_variants_round_trip_combined_or_in_a_tree(path):
-    runs = {"z": load(FILES / "shapes_*.csv"), "posterior": load(FILES / "rstan.csv"), "σ ": simple()}
+    runs = {"z": load(FILES / "stan/shapes_*.csv"), "posterior": load(FILES / "stan/rstan.csv"), "σ ": simple()}
     combined = xrmcmc.combine(runs).assign_coords(scale=("variant", [1.0, 2.0, 3.0]))
     save(combined, path)
     assert_same(load(path), combined)
@@ -247,7 +248,7 @@ def test_lazy_runs_work_on_distributed_workers(path):
     with Client(n_workers=1, threads_per_worker=2, dashboard_address=None):
         save(load(path, chunks="auto").persist(), path)
         assert_same(load(path, chunks="auto").compute(), run)
-        assert_same(load(FILES / "shapes_1.csv", chunks="auto").compute(), load(FILES / "shapes_1.csv"))
+        assert_same(load(FILES / "stan/shapes_1.csv", chunks="auto").compute(), load(FILES / "stan/shapes_1.csv"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Lists open files through /proc.")
@@ -297,8 +298,11 @@ def test_a_full_disk_and_a_kill_leave_the_old_file(path):
     save(simple(), path)
     before = path.read_bytes()
     done = subprocess.run([sys.executable, "-c", FAILING_SAVES], cwd=path.parent, capture_output=True, text=True)
-    assert "Could not write run.nc" in done.stdout and done.stdout.endswith("['run.nc']\n")
+    assert done.stdout == f"[Errno {errno.EFBIG}] {os.strerror(errno.EFBIG)}: 'run.nc' ['run.nc']\n"
     assert done.returncode == -signal.SIGKILL and path.read_bytes() == before
+    assert len(list(path.parent.iterdir())) > 1
+    save(simple(), path)
+    assert list(path.parent.iterdir()) == [path]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Uses modes and links.")

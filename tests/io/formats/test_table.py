@@ -1,15 +1,13 @@
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
-from tests.io import FILES
-from xrmcmc import MCMCWarning, load
+from tests.io import FILES, variables_of
+from xrmcmc import load
 
-CLEAN = (FILES / "table_clean.csv").read_text("utf-8")
-FRAME = pd.read_csv(FILES / "table_clean.csv")
+CLEAN = (FILES / "tables/clean.csv").read_text("utf-8")
+FRAME = pd.read_csv(FILES / "tables/clean.csv")
 LONG = FRAME.melt(["chain", "iteration"], var_name="Parameter")
 
 
@@ -24,19 +22,19 @@ def read(tmp_path):
 
 @pytest.fixture
 def clean():
-    return load(FILES / "table_clean.csv")
+    return load(FILES / "tables/clean.csv")
 
 
 def test_clean_table(clean):
     assert dict(clean.sizes) == {"chain": 2, "draw": 40, "beta_dim_0": 2}
-    assert list(clean) == ["mu", "σ", "beta"] and clean.beta_dim_0.values.tolist() == [1, 2]
+    assert variables_of(clean) == ["mu", "σ", "beta"] and clean.beta_dim_0.values.tolist() == [1, 2]
     np.testing.assert_array_equal(clean.beta.values.reshape(80, 2), FRAME[["beta[1]", "beta[2]"]])
     np.testing.assert_array_equal(clean["σ"].values.ravel(), FRAME["σ"])
 
 
 @pytest.mark.parametrize("name", ["semicolon.csv", "titled.csv", "r_posterior.csv", "interleaved.tsv"])
 def test_files_that_equal_the_clean_one(clean, name):
-    xr.testing.assert_identical(load(FILES / f"table_{name}"), clean)
+    xr.testing.assert_identical(load(FILES / f"tables/{name}"), clean)
 
 
 FORMS = {
@@ -69,30 +67,30 @@ def test_forms_that_equal_the_clean_one(clean, read, form):
 def test_commented_table_that_starts_with_lp_is_not_taken_for_stan(read, separator, quoting):
     frame = FRAME.rename(columns={"mu": "lp__"})[["lp__", "chain", "iteration", "σ"]]
     run = read("# my note\n" + frame.to_csv(index=False, sep=separator, quoting=quoting))
-    assert dict(run.sizes) == {"chain": 2, "draw": 40} and list(run) == ["lp__", "σ"]
+    assert dict(run.sizes) == {"chain": 2, "draw": 40} and variables_of(run) == ["lp__", "σ"]
     np.testing.assert_array_equal(run.lp__.values.ravel(), FRAME["mu"])
 
 
 def test_unequal_chains(clean):
-    run = load(FILES / "table_unequal_chains.csv")
+    run = load(FILES / "tables/unequal_chains.csv")
     assert run.present__.sum("draw").values.tolist() == [40, 31]
     xr.testing.assert_equal(run.mu, clean.mu.where((clean.chain == 1) | (clean.draw <= 31)))
 
 
 def test_repeated_draw():
     with pytest.raises(ValueError, match=r"repeated_draw.csv, line 82: .* chain 1, iteration 6\."):
-        load(FILES / "table_repeated_draw.csv")
+        load(FILES / "tables/repeated_draw.csv")
 
 
 def test_sas():
-    run = load(FILES / "sas_outpost.csv")
+    run = load(FILES / "tables/sas_outpost.csv")
     assert run.sizes["chain"] == 1 and run.draw.values.tolist() == list(range(1001, 1041))
-    assert list(run) == ["mu", "sigma", "log_prior__", "loglike__", "lp__"] and run.lp__[0, 0] == -39.432
+    assert variables_of(run) == ["mu", "sigma", "log_prior__", "loglike__", "lp__"] and run.lp__[0, 0] == -39.432
 
 
 def test_turing(read):
     run = read("iteration,chain,m,lp,hamiltonian_energy,numerical_error\n5,1,0.1,-2,3,false\n6,1,0.2,-1,2,true\n")
-    assert list(run) == ["m", "lp__", "energy__", "divergent__"]
+    assert variables_of(run) == ["m", "lp__", "energy__", "divergent__"]
     assert run.divergent__.values.tolist() == [[0, 1]]
 
 
@@ -115,23 +113,23 @@ def test_missing_values_are_nan_and_not_padding(read):
     run = read("a,b\n1,NA\n,2\n#N/A,3\n4,.\n")
     np.testing.assert_array_equal(run.a[0], [1, np.nan, np.nan, 4])
     np.testing.assert_array_equal(run.b[0], [np.nan, 2, 3, np.nan])
-    assert "present__" not in run
+    assert variables_of(run) == ["a", "b"]
 
 
 def test_several_tables_are_several_chains(tmp_path, clean):
     for chain, part in FRAME.groupby("chain"):
         part.drop(columns="chain").iloc[:, :: 3 - 2 * chain].to_csv(tmp_path / f"c{chain}.csv", index=False)
     xr.testing.assert_identical(load(tmp_path), clean)
-    assert load([FILES / "table_clean.csv"] * 2).chain.values.tolist() == [1, 2, 3, 4]
+    assert load([FILES / "tables/clean.csv"] * 2).chain.values.tolist() == [1, 2, 3, 4]
     with pytest.raises(ValueError, match="different models"):
-        load([FILES / "table_clean.csv", FILES / "sas_outpost.csv"])
+        load([FILES / "tables/clean.csv", FILES / "tables/sas_outpost.csv"])
 
 
 @pytest.mark.parametrize("text", [CLEAN, FORMS["long"]], ids=["wide", "long"])
 def test_variables_and_chunks(read, clean, text):
     run = read(text, variables=["beta"], chunks="auto")
     assert run.beta.chunks == ((2,), (40,), (2,))
-    xr.testing.assert_identical(run.compute(), clean[["beta"]])
+    xr.testing.assert_identical(run.compute(), clean[["beta", "present__"]])
 
 
 @pytest.mark.parametrize(
@@ -169,30 +167,3 @@ def test_fractional_draw_labels_never_reorder_rows(read):
     assert read("draw,x\n0.5,1\n1.5,2\n2.5,3\n").x.values.tolist() == [[1, 2, 3]]
     with pytest.raises(ValueError, match=r"line 4.*1\.1 is out of order"):
         read("draw,x\n800,1\n900,2\n1.100,3\n")
-
-
-def test_mrbayes():
-    run = load(FILES / "mrbayes.p")
-    assert list(run) == ["LnL", "r(A<->C)", "pi(A)"]
-    assert run.draw.values.tolist() == [1, *range(100, 4000, 100)]
-    np.testing.assert_array_equal(run["r(A<->C)"][0], FRAME["σ"][:40])
-
-
-def test_beast():
-    run = load(FILES / "beast.log")
-    assert run["tree height"].shape == run["clock.rate"].shape == (1, 40)
-    assert run.tree.values[0, 0] == "left of root"
-    with pytest.warns(MCMCWarning, match="tree"):
-        assert list(run.mcmc.summary().index) == ["posterior", "tree height", "clock.rate"]
-
-
-def test_revbayes():
-    run = load(FILES / "revbayes.log")
-    assert dict(run.Posterior.sizes) == {"chain": 2, "draw": 40} and "present__" not in run
-    np.testing.assert_array_equal(run.bl[..., 0].values.T.ravel(), FRAME["σ"])
-
-
-def test_a_log_that_is_still_being_written(tmp_path):
-    (tmp_path / "b.log").write_text(re.sub(r"\tleft of root\n$", "", (FILES / "beast.log").read_text()))
-    with pytest.warns(MCMCWarning, match="no line end"):
-        assert load(tmp_path / "b.log").sizes["draw"] == 39

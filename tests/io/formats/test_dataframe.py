@@ -1,5 +1,3 @@
-from collections import namedtuple
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,43 +5,9 @@ import xarray as xr
 
 import xrmcmc
 from tests.io import DATA, FILES
-from xrmcmc import MCMCWarning, from_arrays, from_dataframe, load
+from xrmcmc import MCMCWarning, from_dataframe, load
 
-VALUES = np.arange(24.0).reshape(2, 4, 3)
-FRAME = pd.read_csv(FILES / "table_clean.csv")
-
-
-def test_arrays_as_numpyro_gives_them():
-    extra = {"diverging": VALUES[..., 0] > 9, "potential_energy": VALUES[..., 0]}
-    run = from_arrays({"b": VALUES}, dims={"b": "site"}, coords={"site": list("xyz")}, statistics=extra, warmup=0)
-    assert run.b.sel(site="y", chain=1, draw=2) == 19 and np.shares_memory(run.b.values, VALUES)
-    assert (run.lp__ == -run.b[..., 0]).all() and run.divergent__.dtype == bool and run.warmup_removed__ == 1
-
-
-def test_arrays_as_blackjax_gives_them():
-    position = namedtuple("Position", "b inner")(VALUES.swapaxes(0, 1), {"c": VALUES[..., 0].T})
-    run = from_arrays(position, axes=("draw", "chain"), warmup=1)
-    np.testing.assert_array_equal(run.b, VALUES)
-    assert run.draw.values.tolist() == [-1, 0, 1, 2] and run["inner.c"].shape == (2, 4)
-    single = from_arrays({"b": VALUES[0]}, axes=("draw",))
-    assert single.b.shape == (1, 4, 3) and "warmup_removed__" not in single
-
-
-@pytest.mark.parametrize(
-    ("arrays", "options", "message"),
-    [
-        ({"a": np.ones(5)}, {}, "group_by_chain=True"),
-        ({"a": VALUES, "b": VALUES[:1]}, {}, r"'b' has shape \(1, 4, 3\)"),
-        ({"a": VALUES}, {"dims": {"a": ["i", "j"]}}, "does not fit"),
-        ({"a": VALUES}, {"dims": {"c": "i"}}, "Unknown variable in dims= 'c'"),
-        ({"a": VALUES}, {"warmup": 4}, "leaves none"),
-        ({}, {}, "no arrays"),
-        ({"b": [np.zeros(5), np.zeros(4)]}, {}, "chains of 'b' differ in length"),
-    ],
-)
-def test_arrays_that_cannot_be_a_run(arrays, options, message):
-    with pytest.raises(ValueError, match=message):
-        from_arrays(arrays, **options)
+FRAME = pd.read_csv(FILES / "tables/clean.csv")
 
 
 @pytest.mark.parametrize(
@@ -60,14 +24,14 @@ def test_arrays_that_cannot_be_a_run(arrays, options, message):
     ],
 )
 def test_frames_equal_the_file(frame):
-    xr.testing.assert_identical(from_dataframe(frame), load(FILES / "table_clean.csv"))
+    xr.testing.assert_identical(from_dataframe(frame), load(FILES / "tables/clean.csv"))
 
 
 def test_other_key_names_and_dtypes():
     frame = pd.DataFrame({"run": list("bbaa"), "t": [1, 0, 0, 1], "k": [1, 2, 3, 4], "on": True, "tag": "x"})
     run = from_dataframe(frame, chain="run", draw="t")
     assert run.chain.values.tolist() == ["b", "a"] and run.k.values.tolist() == [[2, 1], [3, 4]]
-    assert [run[name].dtype.kind for name in run] == ["i", "b", "O"]
+    assert [run[name].dtype.kind for name in ("k", "on", "tag")] == ["i", "b", "O"]
 
 
 def test_a_wide_frame_is_not_copied():
@@ -82,16 +46,18 @@ def test_a_counter_that_runs_through_all_chains():
 
 
 def test_what_xarray_writes_comes_back():
-    run = load(FILES / "shapes_*.csv")[["x", "cube", "zs", "lp__", "warmup_removed__"]].drop_attrs(deep=False)
+    run = load(FILES / "stan/shapes_*.csv")[["x", "cube", "zs", "lp__", "warmup_removed__", "present__"]].drop_attrs(
+        deep=False
+    )
     xr.testing.assert_identical(from_dataframe(run.to_dataframe()), run)
-    padded = load(FILES / "table_unequal_chains.csv")
+    padded = load(FILES / "tables/unequal_chains.csv")
     xr.testing.assert_identical(from_dataframe(padded.to_dataframe()), padded)
-    halves = load(FILES / "table_clean.csv").mcmc.split().data
+    halves = load(FILES / "tables/clean.csv").mcmc.split().data
     xr.testing.assert_equal(from_dataframe(halves.to_dataframe()), halves)
 
 
 @pytest.mark.parametrize("form", ["wide", "long"])
-@pytest.mark.parametrize("name", ["table_unequal_chains.csv", "emcee_stopped_early.h5", "rstan.csv"])
+@pytest.mark.parametrize("name", ["tables/unequal_chains.csv", "archives/emcee_stopped_early.h5", "stan/rstan.csv"])
 def test_what_we_write_comes_back(name, form):
     run = load(FILES / name)
     xr.testing.assert_equal(from_dataframe(run.mcmc.to_dataframe(form=form)), run)

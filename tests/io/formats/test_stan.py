@@ -9,7 +9,7 @@ import xarray as xr
 from tests.io import DATA, FILES
 from xrmcmc import MCMCWarning, load
 
-SHAPES = (FILES / "shapes_1.csv").read_text()
+SHAPES = (FILES / "stan/shapes_1.csv").read_text()
 
 
 def edited(tmp_path, text, name="edited.csv"):
@@ -35,7 +35,7 @@ def test_eight_schools_equals_pandas():
 
 @pytest.mark.parametrize("chunks", [None, "auto"])
 def test_arrays_complex_values_and_tuples_land_at_their_indices(chunks):
-    run = load(FILES / "shapes_*.csv", chunks=chunks)
+    run = load(FILES / "stan/shapes_*.csv", chunks=chunks)
     assert (run.cube.chunks is None) == (chunks is None)
     assert (run.cube == 100 * run.cube_dim_0 + 10 * run.cube_dim_1 + run.cube_dim_2).all()
     assert run.cube.shape == (2, 13, 2, 3, 2)
@@ -45,7 +45,7 @@ def test_arrays_complex_values_and_tuples_land_at_their_indices(chunks):
 
 
 def test_thinned_warmup_gets_negative_labels():
-    assert load(FILES / "shapes_1.csv").draw.values.tolist() == list(range(-8, 5))
+    assert load(FILES / "stan/shapes_1.csv").draw.values.tolist() == list(range(-8, 5))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_run_without_warmup_is_not_marked(tmp_path):
 
 
 def test_rstan():
-    run = load(FILES / "rstan.csv")
+    run = load(FILES / "stan/rstan.csv")
     assert run.draw.values.tolist() == list(range(-15, 25))
     np.testing.assert_array_equal(run.odd[0, -5:], [-np.inf, np.inf, np.nan, np.nan, 1e-320])
 
@@ -88,21 +88,23 @@ def test_rstan():
     ],
 )
 def test_a_file_that_a_spreadsheet_saved_again_keeps_its_warmup(tmp_path, resave):
-    assert load(edited(tmp_path, resave((FILES / "rstan.csv").read_text()))).identical(load(FILES / "rstan.csv"))
+    assert load(edited(tmp_path, resave((FILES / "stan/rstan.csv").read_text()))).identical(
+        load(FILES / "stan/rstan.csv")
+    )
 
 
 def test_a_row_without_its_line_end_is_left_out():
     with pytest.warns(MCMCWarning, match="rstan_cut_mid_row.csv has no line end") as caught:
-        run = load(FILES / "rstan_cut_mid_row.csv")
+        run = load(FILES / "stan/rstan_cut_mid_row.csv")
     assert len(caught) == 1
-    xr.testing.assert_equal(run, load(FILES / "rstan.csv").sel(draw=slice(None, 14)))
+    xr.testing.assert_equal(run, load(FILES / "stan/rstan.csv").sel(draw=slice(None, 14)))
 
 
 def test_an_unfinished_chain_is_padded(tmp_path):
-    lines = (FILES / "shapes_2.csv").read_text().splitlines(True)
+    lines = (FILES / "stan/shapes_2.csv").read_text().splitlines(True)
     last = max(i for i, line in enumerate(lines) if not line.startswith("#"))
     with pytest.warns(MCMCWarning, match="unfinished"):
-        run = load([FILES / "shapes_1.csv", edited(tmp_path, "".join(lines[: last - 1]))])
+        run = load([FILES / "stan/shapes_1.csv", edited(tmp_path, "".join(lines[: last - 1]))])
     assert run.present__.sum("draw").values.tolist() == [13, 11]
     assert run.x[1, -2:].isnull().all() and run.x[1, :-2].notnull().all()
 
@@ -122,16 +124,16 @@ def test_files_come_in_natural_order(tmp_path):
 
 
 def test_variables_brings_statistics_and_marks():
-    whole = load(FILES / "shapes_*.csv")
-    run = load(FILES / "shapes_*.csv", variables=["zs"])
+    whole = load(FILES / "stan/shapes_*.csv")
+    run = load(FILES / "stan/shapes_*.csv", variables=["zs"])
     xr.testing.assert_identical(run, whole[[name for name in whole if name == "zs" or name.endswith("__")]])
     with pytest.raises(ValueError, match=r"Unknown variable 'zz'.*'cube'"):
-        load(FILES / "shapes_1.csv", variables="zz")
+        load(FILES / "stan/shapes_1.csv", variables="zz")
 
 
 def test_a_lazy_run_notices_that_its_file_was_written_again(tmp_path):
     run = load(edited(tmp_path, SHAPES), chunks={})
-    shutil.copy(FILES / "shapes_2.csv", tmp_path / "edited.csv")
+    shutil.copy(FILES / "stan/shapes_2.csv", tmp_path / "edited.csv")
     with pytest.raises(OSError, match="rewritten"):
         run.compute()
 
@@ -160,6 +162,6 @@ def test_different_models_are_refused():
     with pytest.raises(ValueError, match="different models, centred_model and noncentred_model"):
         load(DATA / "eight_schools")
     with pytest.raises(ValueError, match="different models: only one of them has"):
-        load([FILES / "shapes_1.csv", FILES / "rstan.csv"])
+        load([FILES / "stan/shapes_1.csv", FILES / "stan/rstan.csv"])
     with pytest.raises(ValueError, match="not chains of one run"):
-        load([FILES / "shapes_1.csv", FILES / "table_clean.csv"])
+        load([FILES / "stan/shapes_1.csv", FILES / "tables/clean.csv"])

@@ -65,7 +65,7 @@ def test_blocks_threads_and_line_ends_change_nothing(tmp_path, monkeypatch, endi
     path, pack = tmp_path / name, gzip.compress if name.endswith("gz") else bytes
     path.write_bytes(pack(ending.join(lines).encode()))
     with xrmcmc.set_threads(3):
-        np.testing.assert_array_equal(xrmcmc.load(path).to_dataarray().values[:, 0].T, values)
+        np.testing.assert_array_equal(xrmcmc.load(path)[["a", "b"]].to_dataarray().values[:, 0].T, values)
     lines[41] += ",7"
     path.write_bytes(pack(ending.join(lines).encode()))
     with pytest.raises(ValueError, match="line 42 has 3 fields where 2"):

@@ -1,0 +1,79 @@
+"""The marks of a run, from the columns that repeat them on every row of a table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xrmcmc.io.tables.grid import Grid
+from xrmcmc.io.tables.variables import Variables
+from xrmcmc.runs.conventions import CHAIN, DRAW, ENSEMBLE, PRESENT, VARIANT_RECORD, WARMUP_REMOVED
+from xrmcmc.runs.marks import mark_ensemble, mark_present, mark_warmup_removed, presence_values
+
+_CODES = "marks__"  # A coordinate of combined runs: 0 or NaN for padding, or else the sum of these bits.
+_BITS = {PRESENT: 1, WARMUP_REMOVED: 2, ENSEMBLE: 4}
+BOOKKEEPING = (*_BITS, _CODES, VARIANT_RECORD)
+
+
+def read_marks(columns: Variables, variables: Variables, grid: Grid) -> Variables:
+    """Where each mark holds, as booleans along the dimensions that it varies over."""
+    has_row = xr.Variable(grid.dims, grid.occupied)
+    held = {name: _numbers(columns[name]) != 0 for name in _BITS if name in columns}
+    if _CODES in columns:
+        held = {name: (_numbers(columns[_CODES]).astype(int) & bit) != 0 for name, bit in _BITS.items()} | held
+    present = held.pop(PRESENT, None)
+    if present is None:
+        # A row with no values may be padding or a dead sampler. Leaving its run unmarked claims neither.
+        empty = _empty_rows(variables, has_row)
+        present = has_row & ~empty.any([CHAIN, DRAW, *grid.element_dims]) if empty.values.any() else has_row
+    # A run has one of the other marks only if all of its draws do.
+    is_draw = (present | (has_row & ~present.any([CHAIN, DRAW]))) if held else present
+    marks = {
+        name: _per_run((mark | ~is_draw).all([CHAIN, DRAW]), is_draw.any([CHAIN, DRAW]), grid)
+        for name, mark in held.items()
+    }
+    return {name: mark for name, mark in marks.items() if mark.values.any()} | {
+        PRESENT: _per_run(present, has_row, grid)
+    }
+
+
+def with_marks(run: xr.Dataset, marks: Variables) -> xr.Dataset:
+    """The run with the marks that `read_marks` found."""
+    for name, mark_all in ((WARMUP_REMOVED, mark_warmup_removed), (ENSEMBLE, mark_ensemble)):
+        if name in marks and marks[name].values.all():
+            run = mark_all(run)
+        if name in marks and marks[name].ndim:
+            run[name] = marks[name].dims, np.where(marks[name].values, 1.0, np.nan)
+    if not (present := marks[PRESENT]).values.any():
+        return run
+    return mark_present(run.assign({PRESENT: (present.dims, presence_values(present.values))}))
+
+
+def _numbers(column: xr.Variable) -> xr.Variable:
+    return column.fillna(0).astype(float)
+
+
+def _per_run(mark: xr.Variable, has_row: xr.Variable, grid: Grid) -> xr.Variable:
+    """Drop each dimension along which a mark only repeats itself. Runs lie along any other."""
+    mark = mark & has_row
+    for dim in grid.element_dims:
+        if not (mark.any([dim]) & (has_row & ~mark).any([dim])).values.any():
+            mark, has_row = mark.any([dim]), has_row.any([dim])
+    return mark
+
+
+def _empty_rows(variables: Variables, has_row: xr.Variable) -> xr.Variable:
+    """The rows that are NaN in every column."""
+    empty = has_row.values.copy()
+    for variable in variables.values():
+        values = variable.values
+        if values.ndim > empty.ndim:  # One element rules out most rows.
+            first: Any = (..., *[0] * (values.ndim - empty.ndim))
+            empty &= pd.isna(values[first])
+            empty[empty] = pd.isna(values[empty]).all(tuple(range(1, values.ndim - empty.ndim + 1)))
+        else:
+            empty &= pd.isna(values)
+        if not empty.any():
+            break
+    return xr.Variable(has_row.dims, empty)
