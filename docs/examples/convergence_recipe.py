@@ -24,11 +24,11 @@ def main():
             init=[{"theta": start} for start in STARTS],
             chains=5,
             warmup=0,
-            draws=5000,
+            draws=40_000,
             seed=4,
         )
     rows = {}
-    for iterations in (50, 500, 2000, 5000):
+    for iterations in (50, 500, 2000, 5000, 40_000):
         kept = run.isel(draw=slice(iterations)).mcmc.warmup()
         rhat, interval = kept.split().rhat(method="classic")["theta"], kept.interval(0.95)["theta"]
         for index in (0, 1):

@@ -17,7 +17,14 @@ def normal(x, mean, sd):
 
 
 def model(parameters, log_prior, log_likelihood):
-    return xrmcmc.Model(parameters, log_prior=log_prior, log_likelihood=log_likelihood, data=DATA, coords=SCHOOLS)
+    return xrmcmc.Model(
+        parameters,
+        log_prior=log_prior,
+        log_likelihood=log_likelihood,
+        data=DATA,
+        coords=SCHOOLS,
+        dims={"y": "school", "sigma": "school"},
+    )
 
 
 models = {

@@ -9,8 +9,8 @@ import numpy as np
 
 import xrmcmc
 from tests.sampling import models
-from xrmcmc.sampling import driver as sampler
-from xrmcmc.sampling.storage import stream as streaming
+from xrmcmc.sampling import driver
+from xrmcmc.sampling.storage import stream
 
 CALLS = [0, None]  # Calls of the conditional so far, and the call at which to hang.
 
@@ -46,7 +46,7 @@ def slow_in_python(x):
 def interrupt_each():
     """Say when each endless run is under way, and what it returned."""
     params = {"x": xrmcmc.Real()}
-    show = sampler.Progress.show
+    show = driver.Progress.show
 
     def announce(self, done, *rest):
         if done > 5 and not getattr(self, "announced", False):
@@ -54,7 +54,7 @@ def interrupt_each():
             print("sampling", flush=True)
         show(self, done, *rest)
 
-    sampler.Progress.show = announce
+    driver.Progress.show = announce
     for model in (
         xrmcmc.Model(params, log_density=lambda x: -x * x / 2),
         xrmcmc.Model(params, log_density=slow_in_python),
@@ -73,5 +73,5 @@ if __name__ == "__main__":
         interrupt_each()
     else:
         CALLS[1] = int(sys.argv[1])
-        streaming.CHECKPOINT_SECONDS, sampler.ROUND_SECONDS = 0, 0.005
+        stream.CHECKPOINT_SECONDS, driver.ROUND_SECONDS = 0, 0.005
         streamed(os.fspath(sys.argv[2]), seed=None)

@@ -47,6 +47,7 @@ def eight_schools(*, gradient=False, **options):
             "value_and_gradient": schools_gradient if gradient else None,
             "data": {"y": EFFECTS, "sigma": ERRORS},
             "coords": {"school": SCHOOLS},
+            "dims": {"y": "school", "sigma": "school"},
             **options,
         },
     )

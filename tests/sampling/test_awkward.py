@@ -149,6 +149,16 @@ REFUSALS = {
     "dimension 'g' is unknown": lambda: scalar(declaration=Real(dims="g")),
     "length 2 elsewhere": lambda: scalar(declaration=Real(dims="g", shape=3), coords={"g": [1, 2]}),
     "'draw' is reserved": lambda: Model({"draw": Real()}),
+    "'variant' is reserved": lambda: Model({"variant": Real()}),
+    "'parent_chain' is reserved": lambda: Model({"x": Real(dims="parent_chain", shape=2)}),
+    "'half_chain' is reserved": lambda: scalar(data={"y": [1, 2]}, dims={"y": "half_chain"}),
+    "Unknown name in dims .* 'x'": lambda: scalar(dims={"x": "g"}),
+    "one dimension for each axis": lambda: scalar(data={"y": [1, 2]}, dims={"y": ["g", "h"]}),
+    "y has 2 along 'g'": lambda: scalar(data={"y": [1, 2]}, dims={"y": "g"}, coords={"g": [1, 2, 3]}),
+    "y is a DataArray along g": lambda: scalar(data={"y": xr.DataArray([1, 2], dims="g")}, dims={"y": "h"}),
+    "log_lik has 8 along 'g'": lambda: short(
+        eight_schools(coords={"school": range(8), "g": [1]}, dims={"log_lik": "g"})
+    ),
     "both a parameter and a datum": lambda: scalar(data={"x": 1}),
     "labels of 'g' differ": lambda: scalar(coords={"g": [1, 2]}, data={"y": xr.DataArray([5, 6], {"g": [2, 1]})}),
 }

@@ -37,7 +37,7 @@ def test_convergence_recipe():
     assert worst.is_monotonic_decreasing
     assert worst[50] > 3
     assert worst[5000] < 1.1
-    np.testing.assert_allclose(table.loc[5000][["lower", "upper"]], [[-1.96, 1.96]] * 2, atol=0.3)
+    np.testing.assert_allclose(table.loc[40_000][["lower", "upper"]], [[-1.96, 1.96]] * 2, atol=0.3)
 
 
 def test_centring():

@@ -19,8 +19,8 @@ import xrmcmc
 from tests.sampling import models
 from tests.sampling.models import compiled_schools, eight_schools, quietly, short
 from xrmcmc import NUTS, Gibbs, Integer, MCMCWarning, Metropolis, Model, Real, Slice
-from xrmcmc.sampling import driver as sampler
-from xrmcmc.sampling import progress
+from xrmcmc.sampling import driver, progress
+from xrmcmc.sampling.storage import checkpoint
 
 
 def standard(x):
@@ -43,6 +43,8 @@ def test_a_run_is_labelled_and_says_how_it_was_made(tmp_path):
     expected = models.schools_likelihood(run["mu"], run["tau"], run["z"], run["y"], run["sigma"])
     xr.testing.assert_allclose(run["log_lik"], expected.transpose("chain", "draw", "school"))
     assert run.attrs["steps"] == "Metropolis(['mu', 'tau', 'z'])"
+    assert (run["present__"].dims, run["present__"].dtype) == (("chain", "draw"), np.float32)
+    assert (run["present__"] == 1).all()
     assert (run.attrs["seed"], run.attrs["status"]) == (str(2**127 + 1), "complete")
     assert xrmcmc.__version__ in run.attrs["sampler"]
     assert json.loads(run.attrs["sampler_settings"])["warmup"] == 50
@@ -57,11 +59,11 @@ def test_an_unseeded_run_can_be_repeated():
     xr.testing.assert_identical(short(standard, init={"x": 0.0}, seed=first.attrs["seed"]), first)
 
 
-def test_dimensions_without_an_unambiguous_label():
+def test_dimensions_that_have_no_name():
     model = Model(
         {"a": Real(shape=(2, 3)), "b": Real(dims="row"), "c": Real(dims="column")},
         log_prior=lambda a, b, c: standard(a) + standard(b) + standard(c),
-        log_likelihood=lambda b, y: -((y - b) ** 2),
+        log_likelihood=lambda b, y, w, note: -((y - b) ** 2),
         data={"y": pd.Series([1.0, 2.0]), "w": xr.DataArray([3, 4], {"column": ["u", "v"]}), "note": "text"},
         coords={"row": [10, 20]},
     )
@@ -119,7 +121,7 @@ def test_the_seed_alone_decides_the_draws(monkeypatch):
         one = short(compiled_schools(True), MIXED, chains=4)
     with xrmcmc.set_threads(4):
         xr.testing.assert_identical(short(compiled_schools(True), MIXED, chains=4), one)
-        monkeypatch.setattr(sampler, "ROUND_SECONDS", 0)
+        monkeypatch.setattr(driver, "ROUND_SECONDS", 0)
         xr.testing.assert_identical(short(compiled_schools(True), MIXED, chains=4), one)
     same_start = short(standard, init={"x": 0.0}, chains=4)
     assert len(np.unique(same_start["x"][:, -1])) == len(np.unique(one["mu"][:, -1])) == 4
@@ -196,6 +198,8 @@ def test_a_saved_run_extends_and_keeps_what_was_added(tmp_path):
         (lambda run: run, {"log_prior": lambda mu, tau, z: -tau - z @ z}, "other functions"),
         (lambda run: run.isel(draw=slice(30)), {}, "sliced, thinned or changed"),
         (lambda run: run.isel(chain=[1, 0]), {}, "sliced, thinned or changed"),
+        (lambda run: run.isel(school=slice(None, None, -1)), {}, "sliced, thinned or changed"),
+        (lambda run: run.assign(mu=run["mu"].where(run["draw"] > 0, 1.0)), {}, "draws have been changed"),
         (lambda run: run.assign(mu=run["mu"] + 1), {}, "sliced, thinned or changed"),
         (lambda run: run.assign(twice=2 * run["mu"]), {}, "gained or lost twice"),
         (lambda run: run.drop_attrs(), {}, "no sampler state"),
@@ -215,6 +219,35 @@ def test_target_ess_lengthens_the_run_and_says_how_it_ended():
     with pytest.warns(MCMCWarning, match="reached max_draws, 700 per chain") as caught:
         run = xrmcmc.sample(compiled_schools(False), draws=200, target_ess=30_000, max_draws=700, seed=1)
     assert (len(caught), run.sizes["draw"], run.attrs["status"]) == (1, 700, "max_draws reached")
+
+
+def test_target_ess_stops_when_more_draws_will_not_help():
+    def two_modes(x):
+        return np.logaddexp(-((x - 50) ** 2) / 2, -((x + 50) ** 2) / 2)
+
+    options = {"steps": Metropolis("x", scale=2.4), "init": [{"x": 50.0}, {"x": -50.0}] * 2, "seed": 1}
+    with pytest.warns(MCMCWarning, match="more draws will not help, so it stopped at 1,000") as caught:
+        run = xrmcmc.sample(two_modes, target_ess=400, **options)
+    assert (len(caught), run.sizes["draw"], run.attrs["status"]) == (1, 1000, "more draws will not help")
+
+
+@pytest.mark.parametrize("draws", [1, 5, 30])
+def test_target_ess_does_not_give_up_on_a_run_that_is_only_short(draws):
+    for seed in range(5):
+        run = xrmcmc.sample(compiled_schools(False), draws=draws, target_ess=400, seed=seed)
+        assert run.attrs["status"] == "target_ess reached"
+
+
+def test_a_state_of_another_version_gives_way_to_a_fresh_warmup(monkeypatch):
+    run = short(compiled_schools(True), thin=2, warmup=300)
+    monkeypatch.setattr(checkpoint, "VERSION", checkpoint.VERSION + 1)
+    with pytest.warns(MCMCWarning, match="fresh warm-up of 300 iterations"):
+        longer = quietly(xrmcmc.extend, run, compiled_schools(True), draws=30)
+    xr.testing.assert_equal(longer.isel(draw=slice(40)), run)
+    sizes = longer["stepsize__"].values
+    assert (sizes[:, 40:] == sizes[:, [40]]).all() and (sizes[:, 40] != sizes[:, 39]).all()
+    assert 0.5 < sizes[:, 40].mean() / sizes[:, 39].mean() < 2
+    assert longer["evaluations__"].max() < 100  # The warm-up's are not counted.
 
 
 def test_an_unconverged_run_warns_once_at_the_caller():

@@ -6,6 +6,7 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 import numba
+from numba.core.errors import NumbaError
 from numba.extending import is_jitted
 
 from xrmcmc.models.functions import UserFunction
@@ -16,32 +17,52 @@ def compile_function(function: UserFunction, arguments: list[Any]) -> Any:
     try:
         if not isinstance(function.python, FunctionType):
             raise TypeError("It is not a plain function.")
-        dispatcher = _checked(function.python, {})
-        dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
+        dispatcher = _checked(function.function, {})
+        if not dispatcher.signatures:
+            dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
     except Exception as error:  # Numba's refusals share no base class.
         raise refusal(function.label, error) from None
     dispatcher.disable_compile()
     return dispatcher
 
 
-def _checked(function: Any, copies: dict[Any, Any]) -> Any:
-    """A bounds-checked copy of a function, which calls such copies of its Numba helpers.
+def _checked(original: Any, copies: dict[Any, Any]) -> Any:
+    """A bounds-checked copy of a function or a Numba helper, which calls such copies of its own helpers.
 
-    A helper keeps its own options otherwise, and by default would read past an array's end unnoticed.
+    By default a helper would read past an array's end unnoticed. The copy keeps whatever decides the
+    helper's results: the types declared for its arguments, its result and its local variables.
     """
-    if function not in copies:
-        scope = dict(function.__globals__)
-        cells = tuple(CellType(cell.cell_contents) for cell in function.__closure__ or ())
-        twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
-        twin.__kwdefaults__ = function.__kwdefaults__
-        copies[function] = numba.njit(twin, boundscheck=True, error_model="numpy", no_cfunc_wrapper=True)
-        for name in _global_names(function.__code__):
-            if is_jitted(scope.get(name)):
-                scope[name] = _checked(scope[name].py_func, copies)
-        for cell in cells:
-            if is_jitted(cell.cell_contents):
-                cell.cell_contents = _checked(cell.cell_contents.py_func, copies)
-    return copies[function]
+    if original in copies:
+        return copies[original]
+    function = getattr(original, "py_func", original)
+    scope = dict(function.__globals__)
+    cells = tuple(CellType(cell.cell_contents) for cell in function.__closure__ or ())
+    twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
+    twin.__kwdefaults__ = function.__kwdefaults__
+    options = {"error_model": "numpy", "boundscheck": True, "no_cfunc_wrapper": True}
+    if is_jitted(original):
+        options |= {"locals": original.locals, "error_model": original.targetoptions.get("error_model", "numpy")}
+    copies[original] = dispatcher = numba.njit(twin, **options)
+    for name in _global_names(function.__code__):
+        if is_jitted(scope.get(name)):
+            scope[name] = _checked(scope[name], copies)
+    for cell in cells:
+        if is_jitted(cell.cell_contents):
+            cell.cell_contents = _checked(cell.cell_contents, copies)
+    if is_jitted(original) and not original._can_compile:  # It was given signatures. Nothing public tells this.
+        for signature in original.nopython_signatures:
+            _compile_declared(dispatcher, signature)
+        dispatcher.disable_compile()
+    return dispatcher
+
+
+def _compile_declared(dispatcher: Any, signature: Any) -> None:
+    """Compile a signature, with read-only arrays if the function allows, since a model's data are read-only."""
+    kinds = [kind.copy(readonly=True) if isinstance(kind, numba.types.Array) else kind for kind in signature.args]
+    try:
+        dispatcher.compile(signature.return_type(*kinds))
+    except NumbaError:
+        dispatcher.compile(signature)
 
 
 def _global_names(code: CodeType) -> set[str]:
@@ -49,6 +70,7 @@ def _global_names(code: CodeType) -> set[str]:
 
 
 def refusal(label: str, error: Exception) -> TypeError:
+    """Numba's long complaint, cut to its reason and the user's line."""
     text = re.sub(r"\x1b\[\d*m", "", str(error))
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]
     reason = lines[0][:200] if lines else type(error).__name__

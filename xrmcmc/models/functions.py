@@ -2,31 +2,36 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from xrmcmc.errors import first_few
+from xrmcmc.models.parameters import Placed
 
 RNG = "<rng>"  # Stands for the generator, whatever the function calls its first argument.
 
 
 class UserFunction:
-    """`role` is the keyword under which the function was given, and names it in errors."""
+    """A function of a flat vector of values, from which `parameters` cuts its arguments by name.
+
+    `role` is the keyword under which it was given. That names it in errors, and decides what it must return.
+    """
 
     def __init__(
         self,
         role: str,
         function: Callable[..., Any],
-        parameters: Collection[str],
+        parameters: Mapping[str, Placed],
         data: Mapping[str, Any],
         *,
-        takes_rng: bool = False,
+        jit: bool = False,
     ) -> None:
         if not callable(function):
             raise TypeError(f"{role} must be a function, not {function!r}.")
-        self.role, self.function = role, function
+        self.role, self.function, self.parameters, self.jit = role, function, parameters, jit
+        takes_rng = role in ("conditional", "proposal")
         self.python = getattr(function, "py_func", function)  # The original, if Numba has wrapped it.
         name = getattr(function, "__name__", type(function).__name__)
         self.label = role if name == role else f"{role} ({name})"
@@ -34,11 +39,11 @@ class UserFunction:
         self.constants: dict[str, Any] = {}
         self.positional: list[str] = [RNG] if takes_rng else []
         self.keywords: list[str] = []
-        self._match(parameters, data, takes_rng)
+        self._match(data, takes_rng)
 
-    def _match(self, parameters: Collection[str], data: Mapping[str, Any], takes_rng: bool) -> None:
+    def _match(self, data: Mapping[str, Any], takes_rng: bool) -> None:
         arguments = list(inspect.signature(self.python).parameters.values())
-        known = [*parameters, *data]
+        known = [*self.parameters, *data]
         if takes_rng:
             if not arguments or arguments[0].name in known:
                 raise TypeError(f"The first argument of {self.label} must be the random generator: f(rng, ...).")
@@ -56,7 +61,10 @@ class UserFunction:
                     )
                 if argument.kind is argument.KEYWORD_ONLY and not inspect.isfunction(self.python):
                     continue
-                self.constants[name] = argument.default
+                is_compiled_array = self.jit and isinstance(argument.default, np.ndarray)
+                self.constants[name] = (
+                    np.asarray(argument.default, order="C") if is_compiled_array else argument.default
+                )
             (self.keywords if argument.kind is argument.KEYWORD_ONLY else self.positional).append(name)
         self.constants |= {name: data[name] for name in self.names if name in data}
 
@@ -66,7 +74,7 @@ class UserFunction:
 
     def arguments(self, values: Mapping[str, Any], rng: np.random.Generator | None) -> dict[str, Any]:
         """Every argument in order, with its own copy of each parameter."""
-        own = {name: value.copy() if np.ndim(value) else value for name, value in values.items()}
+        own = {name: value.copy() if isinstance(value, np.ndarray) else value for name, value in values.items()}
         known = {**self.constants, **own, RNG: rng}
         return {name: known[name] for name in self.names}
 

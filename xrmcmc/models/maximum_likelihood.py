@@ -10,20 +10,22 @@ import xarray as xr
 from scipy.optimize import minimize
 
 from xrmcmc.errors import first_few, require_choice, warn
-from xrmcmc.models import validation as trials
-from xrmcmc.models.free_scale import new_block, to_declared, to_free
 from xrmcmc.models.functions import describe
-from xrmcmc.models.model import Model, shaped
+from xrmcmc.models.parameters import coordinates_of, unpack
+from xrmcmc.models.target import Target, likelihood_of
+from xrmcmc.models.transforms import to_declared, to_free
+from xrmcmc.models.validation import attempt
 from xrmcmc.runs.labels import PARAMETER, element_labels
+from xrmcmc.summaries.table import summary
 
 MOST_COORDINATES = 500
 Objective = Callable[[np.ndarray], float]
 
 
-def maximum_likelihood(model: Model, run: xr.Dataset | None, init: Mapping[str, Any] | None) -> pd.DataFrame:
-    if model.likelihood is None:
-        raise ValueError("The model has no log_likelihood. Give it one: Model(..., log_likelihood=...).")
-    used = [parameter for name, parameter in model.parameters.items() if name in model.likelihood.names]
+def maximum_likelihood(model: Target, run: xr.Dataset | None, init: Mapping[str, Any] | None) -> pd.DataFrame:
+    """The table that `Model.maximum_likelihood` describes."""
+    likelihood = likelihood_of(model)
+    used = [parameter for name, parameter in model.parameters.items() if name in likelihood.names]
     if whole := [parameter.name for parameter in used if parameter.is_integer]:
         raise ValueError(f"The likelihood has no curvature in the Integer {whole[0]!r}. Pass it as data to fix it.")
     if not 0 < sum(parameter.size for parameter in used) <= MOST_COORDINATES:
@@ -31,33 +33,39 @@ def maximum_likelihood(model: Model, run: xr.Dataset | None, init: Mapping[str, 
     labelled = xr.Dataset({p.name: (p.dims, np.empty(p.shape)) for p in model.parameters.values()}, model.coords)
     labels = [label for name in model.parameters for label in element_labels(labelled, name)]
     table = pd.DataFrame(np.nan, pd.Index(labels, name=PARAMETER), ["estimate", "se"])
-    block = new_block(used, model.size)
-    start = to_declared(block, np.zeros(block.size))
+    coordinates, zeros = coordinates_of(used), np.zeros(model.size)
+    start = to_declared(coordinates, np.zeros(len(coordinates)), zeros)
     assert start is not None
     if run is not None:
         table[["posterior_mean", "posterior_sd"]] = _posterior(model, run, labels)
         start = table["posterior_mean"].to_numpy(copy=True)
     for name, value in (init or {}).items():
         require_choice("parameter in init:", name, model.parameters)
-        start[model.parameters[name].span] = shaped(model.parameters[name], value).ravel()
+        start[model.parameters[name].span] = model.parameters[name].shaped(value).ravel()
 
     def loss(free: np.ndarray) -> float:
-        flat = to_declared(block, free)
-        value = np.nan if flat is None else -float(trials.pointwise(model, model.unpack(flat)).sum())
+        flat = to_declared(coordinates, free, zeros)
+        value = np.nan if flat is None else -float(attempt(likelihood, flat).sum())
         return value if np.isfinite(value) else np.inf
 
+    def along(move: np.ndarray) -> np.ndarray:
+        """How the declared values change for a small move from the peak."""
+        ahead, behind = to_declared(coordinates, free + move, zeros), to_declared(coordinates, free - move, zeros)
+        return zeros if ahead is None or behind is None else (ahead - behind) / 2
+
     with np.errstate(all="ignore"):
-        free = to_free(block, start)
+        free = to_free(coordinates, start)
         if loss(free) == np.inf:
-            raise ValueError(f"The log-likelihood is not finite at {describe(model.unpack(start))}. Give an init=.")
+            place = describe(unpack(model.parameters, start))
+            raise ValueError(f"The log-likelihood is not finite at {place}. {model.doubts() or 'Give an init=.'}")
         free, axes, doubtful = _peak(loss, free)
-        estimate = to_declared(block, free)
+        estimate = to_declared(coordinates, free, zeros)
         # At a peak, the delta method gives exactly the information on the declared scale.
-        spreads = [_along(block, free, 1e-4 * axis) / 1e-4 for axis in axes.T]
+        spreads = [along(1e-4 * axis) / 1e-4 for axis in axes.T]
         se = np.sqrt(np.square(spreads).sum(axis=0)) if spreads else np.zeros(model.size)
         for index in np.flatnonzero(doubtful).tolist():
-            se[_along(block, free, np.eye(1, block.size, index)[0] * 1e-4 * (1 + abs(free[index]))) != 0] = np.nan
-            se[block.slot[index]] = np.nan
+            se[along(np.eye(1, free.size, index)[0] * 1e-4 * (1 + abs(free[index]))) != 0] = np.nan
+            se[coordinates["slot"][index]] = np.nan
     rows = np.concatenate([np.arange(model.size)[parameter.span] for parameter in used])
     assert estimate is not None
     table.iloc[rows, 0], table.iloc[rows, 1] = estimate[rows], se[rows]
@@ -69,18 +77,11 @@ def maximum_likelihood(model: Model, run: xr.Dataset | None, init: Mapping[str, 
     return table
 
 
-def _posterior(model: Model, run: xr.Dataset, labels: list[str]) -> np.ndarray:
-    from xrmcmc.summaries.table import summary
-
+def _posterior(model: Target, run: xr.Dataset, labels: list[str]) -> np.ndarray:
     table = summary(run.drop_vars([n for n, v in run.data_vars.items() if v.ndim and n not in model.parameters]))
     if missing := [label for label in labels if label not in table.index]:
         raise ValueError(f"The run has no draws of {first_few(missing)}. Pass a run of this model.")
     return table.loc[labels, ["mean", "sd"]].to_numpy()
-
-
-def _along(block: Any, free: np.ndarray, move: np.ndarray) -> np.ndarray:
-    ahead, behind = to_declared(block, free + move), to_declared(block, free - move)
-    return np.zeros(block.values.size) if ahead is None or behind is None else (ahead - behind) / 2
 
 
 def _peak(loss: Objective, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

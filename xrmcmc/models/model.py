@@ -1,7 +1,7 @@
 """A model: declared parameters, data, and the functions that give its density."""
 
 import keyword
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,29 +9,65 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from xrmcmc.errors import require_choice
+from xrmcmc.errors import first_few, require_choice
+from xrmcmc.models.broadcasts import warn_of_broadcasts
+from xrmcmc.models.data import LOG_LIK, Data, Dims, dims_of, labels_of, note_lengths
 from xrmcmc.models.functions import UserFunction
 from xrmcmc.models.jax import differentiate, traced
-from xrmcmc.models.parameters import Parameter, Placed, place
-from xrmcmc.runs.conventions import CHAIN, DRAW, is_log_likelihood, is_statistic
+from xrmcmc.models.parameters import Parameter, Placed, place, unpack
+from xrmcmc.models.target import Recorded, likelihood_of
+from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, PARENT_CHAIN, VARIANT, is_log_likelihood, is_statistic
 
 Function = Callable[..., Any]
+LARGEST_RECORDED = 1_000_000  # Data with more values stay out of the run.
+_RESERVED = (CHAIN, DRAW, VARIANT, PARENT_CHAIN, HALF)
 
 
 class Model:
-    """Named parameters and their log density. Functions' arguments are matched by name to params and data.
+    """Named parameters and their log density.
 
-    Give `log_prior` and `log_likelihood`, or the whole `log_density`. The likelihood may return one term
-    per observation, which the run records as `log_lik` unless `log_lik=False`; beside `log_density` or
-    `value_and_gradient` alone it is only recorded. Functions see declared values and add no Jacobian.
+    Each function's arguments are matched by name to `params` and `data`. Functions see declared values
+    and add no Jacobian.
 
-    `value_and_gradient` returns the whole log density and a tuple of gradients in the order of the
-    parameters; `autodiff="jax"` derives it. `jit=True` compiles every function with Numba.
+    Parameters
+    ----------
+    params : mapping of str to Real, Integer, Simplex or Ordered
+        The parameters, in order.
+    log_prior, log_likelihood : callable, optional
+        Their sum is the log density; no prior means a flat one. The likelihood may return one term per
+        observation, and is not called where the prior is ``-inf``.
+    log_density : callable, optional
+        The whole log density, in place of `log_prior`. A `log_likelihood` beside it is only recorded.
+    value_and_gradient : callable, optional
+        Returns the whole log density and a tuple of its gradients, one per parameter in order.
+    autodiff : {"jax"}, optional
+        Derive the gradient of functions written with ``jax.numpy``.
+    data : mapping, optional
+        Numeric lists, Series and DataArrays become read-only arrays; anything else is passed as it is.
+        A run records the numeric arrays that a function takes. For other data, make a new model.
+    coords : mapping of str to array_like, optional
+        The labels of each dimension.
+    dims : mapping of str to str or sequence of str, optional
+        The dimensions of data and of ``"log_lik"``. A DataArray has its own. ``log_lik`` takes those of the
+        likelihood's data of its shape, if they all have the same. Nothing is labelled by its length alone.
+    jit : bool, default False
+        Compile every function with Numba, so that chains run on threads. The model keeps the compiled code.
+    log_lik : bool, default True
+        Whether runs record the likelihood's terms.
 
+    Notes
+    -----
+    A model with no density at all can be sampled by `Gibbs` steps alone. The names ``chain``, ``draw``,
+    ``variant``, ``parent_chain``, ``half_chain``, ``log_lik`` and ``log_lik_*``, and those that end in
+    two underscores, are reserved.
+
+    Examples
+    --------
     >>> from xrmcmc import Real
-    >>> model = Model({"mu": Real()}, log_likelihood=lambda mu, y: -0.5 * (y - mu) ** 2, data={"y": [1, 3]})
-    >>> model.deviance({"mu": 2.0})
-    2.0
+    >>> def log_likelihood(mu, y):
+    ...     return -0.5 * (y - mu) ** 2
+    >>> Model({"mu": Real()}, log_likelihood=log_likelihood, data={"y": [1, 3]}, dims={"y": "site"})
+    <xrmcmc.Model mu: Real()>
     """
 
     def __init__(
@@ -45,17 +81,21 @@ class Model:
         autodiff: str | None = None,
         data: Mapping[str, Any] | None = None,
         coords: Mapping[str, ArrayLike] | None = None,
+        dims: Mapping[str, str | Sequence[str]] | None = None,
         jit: bool = False,
         log_lik: bool = True,
     ) -> None:
         data = dict(data.items()) if data is not None else {}
-        self.jit = bool(jit)
-        self.coords = _coordinates(coords or {}, data)
-        self.data_dims = {name: value.dims for name, value in data.items() if isinstance(value, xr.DataArray)}
-        self.data = {name: _frozen(value) for name, value in data.items()}
-        self.parameters = _place_all(params, self.coords, self.data)
+        self.jit, self._data = bool(jit), Data(data)
+        self.coords: Mapping[str, np.ndarray] = labels_of(coords or {}, data)
+        self._dims = dims_of(dims or {}, data)
+        self._lengths = {dim: len(labels) for dim, labels in self.coords.items()}
+        for name in self._dims.keys() & data.keys():
+            note_lengths(self._lengths, name, self._dims[name], np.shape(self._data[name]))
+        self.parameters: Mapping[str, Placed] = _place_all(params, self._lengths)
         self.size = sum(parameter.size for parameter in self.parameters.values())
-        self.cache: dict[Any, Any] = {}  # Compiled code and finished checks, so that a second call has none.
+        self._require_free_names()
+        self.prepared: Any = None
 
         if log_density is not None and log_prior is not None:
             raise ValueError("Give log_density, or log_prior and log_likelihood, but not both.")
@@ -63,7 +103,7 @@ class Model:
         if autodiff and (jit or value_and_gradient is not None):
             raise ValueError('autodiff="jax" compiles and differentiates: leave out jit and value_and_gradient.')
         prior, self.likelihood, density, self.gradient = (
-            None if function is None else UserFunction(role, function, self.parameters, self.data)
+            None if function is None else self.bind(role, function)
             for role, function in (
                 ("log_prior", log_prior),
                 ("log_likelihood", log_likelihood),
@@ -71,11 +111,10 @@ class Model:
                 ("value_and_gradient", value_and_gradient),
             )
         )
+        self._functions = {f.role: f for f in (self.likelihood, prior, density, self.gradient) if f}  # As given.
         self.records_log_lik = bool(log_lik) and self.likelihood is not None
-        # The functions whose sum is the density. With none, the value of `gradient` is.
-        self.terms = [term for term in ([density] if density else [prior, self.likelihood]) if term]
-        if self.gradient and not (prior or density):
-            self.terms = []
+        terms = [density] if density else [prior, self.likelihood] if prior or not self.gradient else []
+        self.terms: Sequence[UserFunction] = [term for term in terms if term]
         if autodiff:
             self.gradient = differentiate(self.terms, self.parameters)
             self.terms, self.likelihood = [], self.likelihood and traced(self.likelihood, self.parameters)
@@ -85,103 +124,186 @@ class Model:
         return f"<xrmcmc.Model {declared}{'; jit' if self.jit else ''}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "cache": {}}
+        return {**self.__dict__, "prepared": None}
+
+    @property
+    def data(self) -> Data:
+        """The data as the functions receive them, in a read-only mapping."""
+        return self._data
+
+    @data.setter
+    def data(self, _: Any) -> None:
+        self._data.refuse_change()
 
     @property
     def parameter_names(self) -> tuple[str, ...]:
         """The parameters, in their declared order."""
         return tuple(self.parameters)
 
-    @property
-    def has_density(self) -> bool:
-        """False for a model that only Gibbs steps can sample."""
-        return bool(self.terms or self.gradient)
-
-    def unpack(self, flat: np.ndarray) -> dict[str, Any]:
-        """A flat vector of declared values, by name."""
-        return {name: parameter.read(flat) for name, parameter in self.parameters.items()}
-
     def deviance(self, values: Mapping[str, ArrayLike]) -> float:
-        """-2 times the log-likelihood at declared values. An Integer may have a fractional one."""
-        if self.likelihood is None:
-            raise ValueError("The model has no log_likelihood. Give it one: Model(..., log_likelihood=...).")
-        given = {}
-        for name, value in self._shaped(values).items():
-            is_whole = self.parameters[name].is_integer and not np.any(value % 1)
-            given[name] = (value.astype(np.int64) if is_whole else value)[()]
-        return -2 * float(np.sum(self.likelihood(given)))
+        """Minus twice the log-likelihood.
+
+        Parameters
+        ----------
+        values : mapping of str to array_like
+            A value for every parameter. An `Integer` may have a fractional one, such as its posterior mean.
+
+        Returns
+        -------
+        float
+            Bounds are not checked: outside them it is whatever the likelihood gives, often NaN.
+
+        Examples
+        --------
+        >>> from xrmcmc import Real
+        >>> model = Model({"mu": Real()}, log_likelihood=lambda mu, y: -0.5 * (y - mu) ** 2, data={"y": [1, 3]})
+        >>> model.deviance({"mu": 2.0})
+        2.0
+        """
+        likelihood, flat, given = likelihood_of(self), self.position(values), {}
+        for name, parameter in self.parameters.items():
+            value = flat[parameter.span].reshape(parameter.shape)
+            given[name] = (value.astype(np.int64) if parameter.is_integer and not np.any(value % 1) else value)[()]
+        return -2 * float(np.sum(likelihood(given)))
 
     def outside_support(self, values: Mapping[str, ArrayLike]) -> list[str]:
-        """The parameters whose value is out of bounds, not whole, unordered or off its simplex."""
-        shaped = self._shaped(values)
-        return [name for name, value in shaped.items() if not self.parameters[name].declaration.allows(value)]
+        """Find the values that break their declarations.
+
+        Parameters
+        ----------
+        values : mapping of str to array_like
+            A value for every parameter.
+
+        Returns
+        -------
+        list of str
+            The parameters that are out of bounds, not finite, not whole, unordered or off their simplex.
+            A value on a bound is inside.
+
+        Examples
+        --------
+        >>> from xrmcmc import Integer, Real
+        >>> Model({"p": Real(lower=0, upper=1), "n": Integer()}).outside_support({"p": 1.0, "n": 2.5})
+        ['n']
+        """
+        flat = self.position(values)
+        return [name for name, parameter in self.parameters.items() if not parameter.allows(flat)]
 
     def maximum_likelihood(
         self, run: xr.Dataset | None = None, *, init: Mapping[str, ArrayLike] | None = None
     ) -> pd.DataFrame:
-        """A table of each element's `estimate` and its standard error `se`, from the observed information.
+        """Maximise the likelihood, with standard errors from the observed information.
 
-        With a run, the search starts at the posterior means, and the table has `posterior_mean` and
-        `posterior_sd` too. Where the likelihood has no peak inside the bounds, `se` is NaN, with a warning.
+        Parameters
+        ----------
+        run : xarray.Dataset, optional
+            A run of this model. The search then starts at its posterior means.
+        init : mapping of str to array_like, optional
+            Where to start, for some or all parameters.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each element's `estimate` and `se`; with a run, also `posterior_mean` and `posterior_sd`.
+            Where the likelihood is flat or peaks on a bound, `se` is NaN, with a warning. A parameter that
+            the likelihood does not take has NaN for both. It may take up to 500 elements, and no `Integer`.
+
+        References
+        ----------
+        Efron and Hinkley (1978). Assessing the accuracy of the maximum likelihood estimator: observed versus
+        expected Fisher information. Biometrika 65(3). doi:10.1093/biomet/65.3.457
+
+        Examples
+        --------
+        >>> from xrmcmc import Real
+        >>> coin = Model({"p": Real(lower=0, upper=1)}, log_likelihood=lambda p: 8 * np.log(p) + 2 * np.log(1 - p))
+        >>> coin.maximum_likelihood().loc["p"].round(3).to_dict()
+        {'estimate': 0.8, 'se': 0.126}
         """
         from xrmcmc.models.maximum_likelihood import maximum_likelihood
 
         return maximum_likelihood(self, run, init)
 
-    def _shaped(self, values: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
+    # The methods from here to `doubts` are for the sampler. `Target` describes them.
+
+    def variables(self) -> list[Recorded]:
+        return [
+            Recorded(p.name, p.dims, p.shape, np.int64 if p.is_integer else float) for p in self.parameters.values()
+        ]
+
+    def expand(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: positions[:, p.span].reshape(-1, *p.shape) for name, p in self.parameters.items()}
+
+    def position(self, values: Mapping[str, Any]) -> np.ndarray:
         if missing := [name for name in self.parameters if name not in values]:
             raise ValueError(f"There is no value for the parameter {missing[0]!r}.")
-        return {name: shaped(parameter, values[name]) for name, parameter in self.parameters.items()}
+        return np.concatenate([parameter.shaped(values[name]).ravel() for name, parameter in self.parameters.items()])
+
+    def log_lik_dims(self, shape: tuple[int, ...]) -> Dims:
+        if LOG_LIK in self._dims:
+            note_lengths(dict(self._lengths), LOG_LIK, self._dims[LOG_LIK], shape)
+            return self._dims[LOG_LIK]
+        taken = self._functions["log_likelihood"].constants
+        alike = {self._dims.get(name) for name, value in taken.items() if getattr(value, "shape", None) == shape}
+        if len(alike) == 1 and (dims := alike.pop()):
+            return dims
+        return self._unlabelled(shape, "observation" if len(shape) == 1 else "log_lik_dim_{}")
+
+    def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
+        taken, recorded = self._taken(updates), {}
+        for name, value in self._data.items():
+            is_free = name in taken and name.isidentifier() and not (name in self._lengths or _is_reserved(name))
+            is_array = type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype != np.float16
+            if is_free and is_array and 0 < value.size <= LARGEST_RECORDED:
+                dims = self._dims.get(name) or self._unlabelled(value.shape, name + "_dim_{}")
+                recorded[name] = xr.Variable(dims, value.copy(), fastpath=True)
+        return recorded
+
+    def bind(self, role: str, function: Function) -> UserFunction:
+        return UserFunction(role, function, self.parameters, self._data, jit=self.jit)
+
+    def data_checksum(self) -> int:
+        return self._data.checksum()
+
+    def review(self, position: np.ndarray) -> None:
+        values = unpack(self.parameters, position)
+        any(warn_of_broadcasts(function, values) for function in self._functions.values())
+
+    def doubts(self) -> str:
+        if places := self._data.missing(self._taken(())):
+            return f"The data hold NaN at {first_few(places)}. Leave out those observations, or fill them in."
+        return ""
+
+    def _taken(self, updates: Iterable[UserFunction]) -> set[str]:
+        return {name for function in (*self._functions.values(), *updates) for name in function.names}
+
+    def _unlabelled(self, shape: tuple[int, ...], pattern: str) -> Dims:
+        """Default names for an array's axes, changed where the model has given them another meaning."""
+        dims = []
+        for axis, length in enumerate(shape):
+            dim = pattern.format(axis)
+            while self._lengths.get(dim, length) != length or dim in self.parameters or dim in self._data:
+                dim += "_1"
+            dims.append(dim)
+        return tuple(dims)
+
+    def _require_free_names(self) -> None:
+        dims = [*self._lengths, *self._dims.get(LOG_LIK, ())]
+        for name in [*self.parameters, *dims]:
+            if _is_reserved(name):
+                raise ValueError(f"The name {name!r} is reserved in a run. Choose another.")
+            if name in self.parameters and (name in self._data or name in dims):
+                raise ValueError(f"{name!r} is both a parameter and a datum or dimension. Rename one.")
 
 
-def shaped(parameter: Placed, value: ArrayLike) -> np.ndarray:
-    """A value as floats in the parameter's shape. One number stands for every element."""
-    if isinstance(value, xr.DataArray) and set(value.dims) == set(parameter.dims):
-        value = value.transpose(*parameter.dims)
-    array = np.asarray(value, dtype=float)
-    if array.shape not in ((), parameter.shape):
-        raise ValueError(f"{parameter.name} has shape {parameter.shape}, but its value has shape {array.shape}.")
-    return np.full(parameter.shape, array)
+def _is_reserved(name: str) -> bool:
+    return name in _RESERVED or is_statistic(name) or is_log_likelihood(name)
 
 
-def _frozen(value: Any) -> Any:
-    """Arrays as read-only copies, so that neither a function nor the caller can change them later."""
-    if isinstance(value, list):
-        try:
-            array = np.array(value)
-        except ValueError:  # Rows of unequal length.
-            return value
-        value = array if array.dtype.kind in "biufc" else value
-    if type(value) in (np.ndarray, np.memmap) or isinstance(value, pd.Series | pd.Index | xr.DataArray):
-        value = np.array(value, order="C")
-        value.flags.writeable = False
-        return value if value.ndim else value[()]
-    return value
-
-
-def _coordinates(coords: Mapping[str, ArrayLike], data: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    labels: dict[str, np.ndarray] = {}
-    carried = [
-        (str(dim), value[dim] if dim in value.coords or dim not in coords else np.resize(coords[str(dim)], size))
-        for value in data.values()
-        if isinstance(value, xr.DataArray)
-        for dim, size in value.sizes.items()
-    ]
-    for dim, given in [*coords.items(), *carried]:
-        array = np.array(given)
-        if array.ndim != 1 or (dim not in labels and not pd.Index(array).is_unique):
-            raise ValueError(f"coords[{dim!r}] must be a list of distinct labels.")
-        if not np.array_equal(labels.setdefault(dim, array), array):
-            raise ValueError(f"The labels of {dim!r} differ in number or order within coords and data.")
-    return labels
-
-
-def _place_all(
-    params: Mapping[str, Parameter], coords: Mapping[str, np.ndarray], data: Mapping[str, Any]
-) -> dict[str, Placed]:
+def _place_all(params: Mapping[str, Parameter], lengths: dict[str, int]) -> dict[str, Placed]:
+    """Lay the parameters out one after another, and add their dimensions to `lengths`."""
     if not isinstance(params, Mapping) or not params:
         raise TypeError('params must map names to declarations, such as {"mu": xrmcmc.Real()}.')
-    lengths = {dim: len(labels) for dim, labels in coords.items()}
     placed, start = {}, 0
     for name, declaration in params.items():
         if not isinstance(declaration, Parameter):
@@ -191,9 +313,4 @@ def _place_all(
         placed[name] = place(name, declaration, start, lengths)
         lengths.update(zip(placed[name].dims, placed[name].shape))
         start += placed[name].size
-    for name in [*placed, *lengths]:
-        if name in (CHAIN, DRAW) or is_statistic(name) or is_log_likelihood(name):
-            raise ValueError(f"The name {name!r} is reserved in a run. Choose another.")
-        if name in placed and (name in data or name in lengths):
-            raise ValueError(f"{name!r} is both a parameter and a datum or dimension. Rename one.")
     return placed

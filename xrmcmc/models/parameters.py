@@ -1,24 +1,16 @@
 """Declarations of parameters, and where their values lie in a chain's flat vector."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 
 from xrmcmc.errors import require_count
-
-# How a free coordinate u gives a declared value.
-FREE = 0  # u
-ABOVE = 1  # lower + exp(u)
-BELOW = 2  # upper - exp(u)
-BETWEEN = 3  # lower + (upper - lower) * logistic(u)
-NEXT = 4  # The previous value + exp(u).
-STICK = 5  # A share of what a simplex has left; `upper` counts the entries still to come.
-LAST_STICK = 6  # The same, and the following entry takes the rest.
-WHOLE = 7  # floor(u)
+from xrmcmc.models.transforms import ABOVE, BELOW, COORDINATE, LAST_STICK, NEXT, STICK, WHOLE, is_inside
 
 LARGEST_INTEGER = 2.0**52  # Up to here a float holds every whole number and its halves.
 
@@ -50,43 +42,82 @@ class Parameter:
         shown |= {name: value for name, value in (("shape", self.shape), ("dims", self.dims)) if value}
         return f"{type(self).__name__}({', '.join(f'{name}={value}' for name, value in shown.items())})"
 
-    def coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The kind and bounds of each free coordinate, from bounds that have the parameter's shape."""
         return ABOVE * np.isfinite(lower) + BELOW * np.isfinite(upper), lower, upper
 
-    def allows(self, value: np.ndarray) -> bool:
-        """Whether a value obeys the declaration. One on a bound does."""
-        return bool(np.all(np.isfinite(value) & (self.lower <= value) & (value <= self.upper)))
-
 
 class Real(Parameter):
-    """Real numbers, between bounds if given. Bounds may be arrays.
+    """Declare real numbers, between bounds if given.
 
+    Parameters
+    ----------
+    lower, upper : float or array_like, optional
+        Bounds, which arrays give per element. With neither `shape` nor `dims`, they also give the shape.
+    shape : int or sequence of int, optional
+        The lengths of its axes. Without `dims`, they are named ``<name>_dim_0`` and so on.
+    dims : str or sequence of str, optional
+        The names of its axes, whose labels and lengths come from the model's `coords`.
+
+    Notes
+    -----
+    A bounded element is sampled as the log of its distance from the bound, or its logit between two.
+    The sampler adds the Jacobian. An infinite bound is no bound, and `lower` must be less than `upper`.
+
+    Examples
+    --------
     >>> Real(lower=0, dims="school")
     Real(lower=0.0, dims=('school',))
     """
 
 
 class Integer(Parameter):
-    """Whole numbers from `lower` to `upper`, both included.
+    """Declare whole numbers.
 
+    Parameters
+    ----------
+    lower, upper : int or array_like, optional
+        The least and greatest values, both included. They must differ: pass a fixed value as data.
+    shape : int or sequence of int, optional
+        The lengths of its axes. Without `dims`, they are named ``<name>_dim_0`` and so on.
+    dims : str or sequence of str, optional
+        The names of its axes, whose labels and lengths come from the model's `coords`.
+
+    Notes
+    -----
+    Functions receive an ``int``, or an array of ``int64``. Values stay within 2**52 of zero.
+    `NUTS` cannot move them; the other steps can.
+
+    Examples
+    --------
     >>> Integer(lower=0, upper=1, shape=3)
     Integer(lower=0.0, upper=1.0, shape=(3,))
     """
 
-    def coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         lower, upper = np.maximum(lower, -LARGEST_INTEGER), np.minimum(upper, LARGEST_INTEGER)
         if np.any(lower % 1) or np.any(upper % 1):
             raise ValueError(f"The bounds of {self} must be whole numbers.")
         return np.full(lower.shape, WHOLE), lower, upper
 
-    def allows(self, value: np.ndarray) -> bool:
-        return super().allows(value) and not np.any(value % 1)
-
 
 class Simplex(Parameter):
-    """Positive numbers that sum to 1 along the last axis.
+    """Declare positive numbers that sum to 1 along the last axis.
 
+    Parameters
+    ----------
+    shape : int or sequence of int, optional
+        The lengths of its axes. Without `dims`, they are named ``<name>_dim_0`` and so on.
+    dims : str or sequence of str, optional
+        The names of its axes, whose labels and lengths come from the model's `coords`.
+
+    Notes
+    -----
+    The last axis needs a length of 2 or more. The shares are sampled by stick-breaking, and the sampler
+    adds the Jacobian, so a constant density is the uniform Dirichlet distribution.
+
+    Examples
+    --------
     >>> Simplex(shape=3)
     Simplex(shape=(3,))
     """
@@ -94,18 +125,30 @@ class Simplex(Parameter):
     def __init__(self, *, shape: int | Sequence[int] | None = None, dims: str | Sequence[str] | None = None) -> None:
         super().__init__(shape=shape, dims=dims)
 
-    def coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         _require_vector(self, lower.shape, least=2)
         later = np.zeros_like(lower[..., 1:]) + np.arange(lower.shape[-1] - 1, 0, -1)
         return np.where(later == 1, LAST_STICK, STICK), np.zeros_like(later), later
 
-    def allows(self, value: np.ndarray) -> bool:
-        return bool(np.all(value >= 0) and np.all(np.abs(value.sum(axis=-1) - 1) < 1e-8))
-
 
 class Ordered(Parameter):
-    """Real numbers that increase along the last axis, from above `lower` if given.
+    """Declare real numbers that increase along the last axis.
 
+    Parameters
+    ----------
+    lower : float, optional
+        A bound below the first element.
+    shape : int or sequence of int, optional
+        The lengths of its axes. Without `dims`, they are named ``<name>_dim_0`` and so on.
+    dims : str or sequence of str, optional
+        The names of its axes, whose labels and lengths come from the model's `coords`.
+
+    Notes
+    -----
+    The gaps are sampled as their logs, and the sampler adds the Jacobian. An axis of length 1 is a `Real`.
+
+    Examples
+    --------
     >>> Ordered(shape=2)
     Ordered(shape=(2,))
     """
@@ -119,14 +162,11 @@ class Ordered(Parameter):
     ) -> None:
         super().__init__(lower=None if lower is None else float(lower), shape=shape, dims=dims)
 
-    def coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         _require_vector(self, lower.shape, least=1)
-        kind = super().coordinates(lower, upper)[0]
+        kind = super()._coordinates(lower, upper)[0]
         kind[..., 1:] = NEXT
         return kind, lower, upper
-
-    def allows(self, value: np.ndarray) -> bool:
-        return super().allows(value) and bool(np.all(np.diff(value) >= 0))
 
 
 def _require_vector(declaration: Parameter, shape: tuple[int, ...], *, least: int) -> None:
@@ -143,7 +183,7 @@ class Placed:
     shape: tuple[int, ...]
     dims: tuple[str, ...]
     start: int
-    coordinates: dict[str, np.ndarray]  # The kind, slot, lower and upper of each free coordinate.
+    table: np.ndarray  # Its free coordinates, as `transforms` describes them.
 
     @property
     def size(self) -> int:
@@ -161,6 +201,30 @@ class Placed:
         """A copy of the value, as the user's functions receive it."""
         value = flat[self.span].astype(np.int64 if self.is_integer else float).reshape(self.shape)
         return value if self.shape else value.item() if self.is_integer else value[()]
+
+    def allows(self, flat: np.ndarray) -> bool:
+        """Whether its value in a flat vector obeys the declaration. One on a bound does."""
+        return is_inside(self.table, flat)
+
+    def shaped(self, value: ArrayLike) -> np.ndarray:
+        """A value as floats in the parameter's shape. One number stands for every element."""
+        if isinstance(value, xr.DataArray) and set(value.dims) == set(self.dims):
+            value = value.transpose(*self.dims)
+        array = np.asarray(value, dtype=float)
+        if array.shape not in ((), self.shape):
+            raise ValueError(f"{self.name} has shape {self.shape}, but its value has shape {array.shape}.")
+        return np.full(self.shape, array)
+
+
+def coordinates_of(parameters: Iterable[Placed]) -> np.ndarray:
+    """The table of the free coordinates of several parameters."""
+    # Joining records as bytes spares NumPy a slow comparison of their fields.
+    return np.concatenate([parameter.table.view(np.uint8) for parameter in parameters]).view(COORDINATE)
+
+
+def unpack(parameters: Mapping[str, Placed], flat: np.ndarray) -> dict[str, Any]:
+    """A flat vector of declared values, by name."""
+    return {name: parameter.read(flat) for name, parameter in parameters.items()}
 
 
 def place(name: str, declaration: Parameter, start: int, lengths: Mapping[str, int]) -> Placed:
@@ -183,8 +247,9 @@ def place(name: str, declaration: Parameter, start: int, lengths: Mapping[str, i
         lower, upper = (np.broadcast_to(bound, shape) for bound in (declaration.lower, declaration.upper))
     except ValueError:
         raise ValueError(f"The bounds of {name} do not fit its shape {shape}.") from None
-    kind, lower, upper = (np.asarray(part) for part in declaration.coordinates(lower, upper))
+    kind, lower, upper = (np.asarray(part) for part in declaration._coordinates(lower, upper))
     slot = start + np.arange(math.prod(shape)).reshape(shape)
     slot = slot[..., : kind.shape[-1]] if shape else slot
-    parts = {"kind": kind, "slot": slot, "lower": lower, "upper": upper}
-    return Placed(name, declaration, shape, dims, start, {key: np.ravel(part) for key, part in parts.items()})
+    table = np.empty(kind.size, COORDINATE)
+    table["kind"], table["slot"], table["lower"], table["upper"] = map(np.ravel, (kind, slot, lower, upper))
+    return Placed(name, declaration, shape, dims, start, table)

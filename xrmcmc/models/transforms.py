@@ -1,37 +1,35 @@
-"""Maps between declared values and the free scale, on which every real number is allowed."""
+"""Maps between declared values and the free scale, on which every real number is allowed.
+
+Each function takes a *table* with a row for each free coordinate, and the flat vector of all declared values.
+"""
 
 import math
 
-from xrmcmc.models.parameters import ABOVE, BELOW, BETWEEN, FREE, LAST_STICK, NEXT, STICK, WHOLE
-from xrmcmc.models.structs import Floats, Ints, Struct, entry, inner
+import numpy as np
+
+from xrmcmc.numerics.compiled import lean_kernel
+
+# A row of the table. `slot` is the coordinate's place among the declared values.
+COORDINATE = np.dtype([("kind", np.int64), ("slot", np.int64), ("lower", float), ("upper", float)], align=True)
+
+# The kinds: how a free coordinate u gives a declared value.
+FREE = 0  # u
+ABOVE = 1  # lower + exp(u)
+BELOW = 2  # upper - exp(u)
+BETWEEN = 3  # lower + (upper - lower) * logistic(u)
+NEXT = 4  # The previous value + exp(u).
+STICK = 5  # A share of what a simplex has left; `upper` counts the entries still to come.
+LAST_STICK = 6  # The same, and the following entry takes the rest.
+WHOLE = 7  # floor(u)
 
 
-class Block(Struct):
-    """The free coordinates that one step updates. The kinds are described in `parameters`."""
-
-    size: int
-    kind: Ints
-    slot: Ints  # Each coordinate's place among the declared values of all parameters.
-    lower: Floats
-    upper: Floats
-    values: Floats  # The chain's trial values.
-    position: Floats
-    log_jacobian: float
-    candidate: Floats
-    candidate_jacobian: float
-    left: Floats  # The values as this block last left them.
-
-    SAVED = ("position", "log_jacobian", "left")
-
-
-@entry
-def constrain(block: Block) -> float:
-    """Set the trial values from the candidate. Return the log Jacobian, or -inf if off the support."""
-    values, free, kinds, slots = block.values, block.candidate, block.kind, block.slot
+@lean_kernel
+def constrain(table: np.ndarray, free: np.ndarray, values: np.ndarray) -> float:
+    """Write the declared values of free coordinates. Return the log Jacobian, or -inf if one rounds to a bound."""
     total, remaining = 0.0, 1.0
-    for i in range(block.size):
-        kind, slot, u = kinds[i], slots[i], free[i]
-        lower, upper = block.lower[i], block.upper[i]
+    for i in range(len(table)):
+        kind, slot, u = table[i].kind, table[i].slot, free[i]
+        lower, upper = table[i].lower, table[i].upper
         if kind == FREE:
             x = u
         elif kind == WHOLE:
@@ -62,24 +60,23 @@ def constrain(block: Block) -> float:
         values[slot] = x
         if not lower < x < upper:  # Rounding reached a bound, or the value overflowed.
             total = -math.inf
-    block.candidate_jacobian = total if total > -math.inf else -math.inf
-    return block.candidate_jacobian
+    return total if total > -math.inf else -math.inf
 
 
-@entry
-def unconstrain(block: Block) -> float:
-    """Set the position and log Jacobian from the trial values."""
-    values, total, rest = block.values, 0.0, 0.0
-    for i in range(block.size - 1, -1, -1):
-        kind, slot = block.kind[i], block.slot[i]
+@lean_kernel
+def unconstrain(table: np.ndarray, values: np.ndarray, free: np.ndarray) -> float:
+    """Write the free coordinates of declared values, infinite for one on a bound. Return the log Jacobian."""
+    total = rest = 0.0
+    for i in range(len(table) - 1, -1, -1):
+        kind, slot = table[i].kind, table[i].slot
         x = u = values[slot]
-        under, over = x - block.lower[i], block.upper[i] - x
+        under, over = x - table[i].lower, table[i].upper - x
         if kind == NEXT:
             under = x - values[slot - 1]
         if kind == LAST_STICK:
             rest = values[slot + 1]
         if kind == STICK or kind == LAST_STICK:  # noqa: SIM109
-            u = math.log(x / rest * block.upper[i])
+            u = math.log(x / rest * table[i].upper)
             total += math.log(x / (x + rest) * rest)
             rest += x
         elif kind == BETWEEN:
@@ -90,32 +87,31 @@ def unconstrain(block: Block) -> float:
         elif kind != FREE:
             u = math.log(over if kind == BELOW else under)
             total += u
-        block.position[i] = u
-        block.left[i] = x
-    block.log_jacobian = total
+        free[i] = u
     return total
 
 
-@inner
-def pull_back(block: Block, declared: Floats, free: Floats) -> None:
-    """Turn a gradient in the trial values into one on the free scale, Jacobian included."""
-    values = block.values
+@lean_kernel
+def pull_back(table: np.ndarray, values: np.ndarray, declared: np.ndarray, free: np.ndarray) -> None:
+    """Turn a gradient in the `declared` values into one on the `free` scale, that of the log Jacobian included."""
+    # Going backwards, `later` is the slope in the higher entries of an ordered vector, which move with this one.
+    # For a simplex, `rest` is the sum of its later entries, and `carried` the slope in the log of that sum.
     carried = rest = later = 0.0
-    for i in range(block.size - 1, -1, -1):
-        kind, slot = block.kind[i], block.slot[i]
+    for i in range(len(table) - 1, -1, -1):
+        kind, slot = table[i].kind, table[i].slot
         x, slope = values[slot], declared[slot] + later
         later = 0.0
         if kind == FREE:
             free[i] = slope
         elif kind == ABOVE:
-            free[i] = slope * (x - block.lower[i]) + 1
+            free[i] = slope * (x - table[i].lower) + 1
         elif kind == BELOW:
-            free[i] = slope * (x - block.upper[i]) + 1
+            free[i] = slope * (x - table[i].upper) + 1
         elif kind == NEXT:
             free[i] = slope * (x - values[slot - 1]) + 1
             later = slope
         elif kind == BETWEEN:
-            under, over = x - block.lower[i], block.upper[i] - x
+            under, over = x - table[i].lower, table[i].upper - x
             free[i] = (slope * under * over + over - under) / (under + over)
         else:
             if kind == LAST_STICK:
@@ -126,20 +122,33 @@ def pull_back(block: Block, declared: Floats, free: Floats) -> None:
             rest += x
 
 
-@entry
-def is_inside(block: Block) -> float:
-    """1 if the trial values obey their declarations, else 0. A value on a bound does."""
-    values, total = block.values, 0.0
-    for i in range(block.size):
-        kind, slot = block.kind[i], block.slot[i]
+@lean_kernel
+def is_inside(table: np.ndarray, values: np.ndarray) -> bool:
+    """Whether values obey their declarations. One on a bound does."""
+    total = 0.0
+    for i in range(len(table)):
+        kind, slot = table[i].kind, table[i].slot
         x = values[slot]
-        lower = values[slot - 1] if kind == NEXT else block.lower[i]
-        if not (lower <= x <= block.upper[i] and abs(x) < math.inf) or (kind == WHOLE and x % 1.0 != 0):
-            return 0.0
+        lower = values[slot - 1] if kind == NEXT else table[i].lower
+        if not (lower <= x <= table[i].upper and abs(x) < math.inf) or (kind == WHOLE and x % 1.0 != 0):
+            return False
         if kind == STICK:
             total += x
         elif kind == LAST_STICK:
             if not (values[slot + 1] >= 0 and abs(total + x + values[slot + 1] - 1) < 1e-8):
-                return 0.0
+                return False
             total = 0.0
-    return 1.0
+    return True
+
+
+def to_declared(table: np.ndarray, free: np.ndarray, others: np.ndarray) -> np.ndarray | None:
+    """A copy of the flat values `others`, with those of the table replaced. None if one rounds to a bound."""
+    values = others.copy()
+    return values if constrain(table, free, values) > -math.inf else None
+
+
+def to_free(table: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The free coordinates of flat values."""
+    free = np.empty(len(table))
+    unconstrain(table, values, free)
+    return free

@@ -1,11 +1,20 @@
 """Numba kernels that import Numba on first use and stay in its disk cache."""
 
+import os
+import re
 import sys
 import threading
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial, update_wrapper
+from pathlib import Path
+from types import FunctionType
 from typing import Any
 
+_NUMERICS = Path(__file__).parent
+_PACKAGE = _NUMERICS.parent
+_DEFINES_KERNELS = re.compile(rb"^(from|import) (numba|xrmcmc\.numerics\.compiled)\b", re.MULTILINE)
 _creating = threading.RLock()
 _kernel_functions: set[Callable[..., Any]] = set()  # Users' functions are compiled anew in each process, unannounced.
 
@@ -13,8 +22,8 @@ _kernel_functions: set[Callable[..., Any]] = set()  # Users' functions are compi
 class Kernel:
     """A function that is compiled when first called, from Python or from another kernel.
 
-    Numba notices edits only in a kernel's own file: after editing one that other files call,
-    delete the `__pycache__` folders.
+    A compiled kernel contains the kernels that it calls, but Numba notices changes only in its own file.
+    So its cache entry is named after a checksum of all the sources that it could contain.
     """
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
@@ -35,11 +44,18 @@ class Kernel:
         import numba
 
         _listen_for_compilation()
-        _kernel_functions.add(self.py_func)
-        try:
-            return numba.njit(self.py_func, cache=True, **self._options)
-        except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-            return numba.njit(self.py_func, **self._options)
+        source: Any = self.py_func
+        stamp = _stamp(_NUMERICS if source.__module__.startswith("xrmcmc.numerics.") else _PACKAGE)
+        function = FunctionType(source.__code__, source.__globals__, None, source.__defaults__, source.__closure__)
+        function.__qualname__ = f"{source.__qualname__}_{stamp}"
+        _kernel_functions.add(function)
+        if not numba.config.BOUNDSCHECK:  # The cache cannot tell checked code from unchecked.
+            with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
+                dispatcher = numba.njit(function, cache=True, **self._options)
+                if source.__module__.startswith("xrmcmc.") and dispatcher is not function:
+                    _clear_stale(dispatcher.stats.cache_path, stamp)
+                return dispatcher
+        return numba.njit(function, **self._options)
 
     @property
     def _numba_type_(self) -> Any:
@@ -56,6 +72,34 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 
 # Reordered sums vectorise. The flags that assume no NaN or infinity stay off.
 summing_kernel: Callable[[Callable[..., Any]], Kernel] = partial(Kernel, fastmath={"reassoc", "contract"})
+
+# A kernel that never allocates needs no reference counts, which cost more than its arithmetic on short vectors.
+# Inlining spares its callers from passing each array as seven or more words.
+lean_kernel: Callable[..., Kernel] = partial(Kernel, _nrt=False, forceinline=True)
+# The same, where only other kernels call it. It compiles sooner without a wrapper for Python.
+inner_kernel: Callable[..., Kernel] = partial(lean_kernel, no_cpython_wrapper=True)
+inner_summing_kernel: Callable[..., Kernel] = partial(inner_kernel, fastmath={"reassoc", "contract"})
+
+
+@cache
+def _stamp(folder: Path) -> str:
+    """A checksum of all of `numerics`, and of the folder's other files that define compiled code."""
+    checksum = 0
+    for file in sorted(map(str, folder.rglob("*.py"))):
+        with open(file, "rb") as stream:
+            text = stream.read()
+        if file.startswith(str(_NUMERICS)) or _DEFINES_KERNELS.search(text):
+            checksum = zlib.crc32(text, checksum)
+    return f"{checksum:08x}"
+
+
+@cache
+def _clear_stale(folder: str, stamp: str) -> None:
+    """Delete what was compiled from other sources. Numba gives each of our folders a cache folder of its own."""
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if name.endswith((".nbi", ".nbc")) and stamp not in name:
+                os.remove(os.path.join(folder, name))
 
 
 @cache

@@ -1,102 +1,111 @@
 """One chain: its memory, its steps' states, and its way through the warm-up windows."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from xrmcmc.models import validation as trials
-from xrmcmc.models.free_scale import new_block
 from xrmcmc.models.functions import describe
-from xrmcmc.models.model import Model
-from xrmcmc.models.structs import address_of, invoke
-from xrmcmc.sampling._native import adaptors
-from xrmcmc.sampling._native.bridge import GENERATOR_WORDS, lend_generator
-from xrmcmc.sampling.adaptation.fitting import window_ends
+from xrmcmc.models.parameters import unpack
+from xrmcmc.models.validation import located
+from xrmcmc.sampling._native.adaptors import Adaptor
+from xrmcmc.sampling._native.calls import Callback, Sweep, invoke, load
+from xrmcmc.sampling.adaptation.windows import window_ends
+from xrmcmc.sampling.density import Density
+from xrmcmc.sampling.recording import CHAIN_STATISTICS
 from xrmcmc.sampling.settings import Settings
-from xrmcmc.sampling.steps import chain_kernel as driver
-from xrmcmc.sampling.steps.base import Step
+from xrmcmc.sampling.steps import chain_kernel as kernel
+from xrmcmc.sampling.steps.base import Setting, Step
+
+ROW_VALUES = 32_768  # A chain hands over its draws once they hold so many numbers, which fit in the CPU's cache.
+_GENERATOR_WORDS = 6
 
 
-def stream_of(seed: int, chain: int, purpose: int) -> np.random.SFC64:
-    """Each chain has one stream for its kernels, and one for its start and the user's functions."""
-    return np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(chain, purpose)))
+def _own_vector(size: int) -> np.ndarray:
+    """Zeros with room after them, so that no two chains write to one cache line."""
+    return np.zeros(size + 16)[:size]
 
 
 class Runner:
+    """Runs one chain. `adapting` is held while its steps fit their metrics."""
+
     def __init__(
         self,
-        model: Model,
+        density: Density,
         sweep: Sequence[Step],
         settings: Settings,
-        index: int,
         rng: np.random.Generator,
         start: np.ndarray,
         log_lik_shape: tuple[int, ...] | None,
         adapting: AbstractContextManager[Any],
     ) -> None:
-        self.model, self.sweep, self.index, self.rng = model, sweep, index, rng
-        self._adapting = adapting
-        self.errors: list[BaseException] = []
-        self._bound: dict[int, tuple[adaptors.Adaptor, Any]] = {}
-        self.chain = chain = driver.Chain(
-            random=stream_of(settings.seed, index, 0).state["state"]["state"],
-            size=model.size,
-            values=start,
-            trial=start,
+        self._target, self._sweep, self._rng, self._adapting = density.target, sweep, rng, adapting
+        self._errors: list[BaseException] = []
+        self._adaptors: list[Adaptor] = []
+        size, prepared = start.size, density.prepared
+        self._trial, slopes = _own_vector(size), _own_vector(size)
+        self._trial[:] = start
+        log_lik = _own_vector(0 if log_lik_shape is None else math.prod(log_lik_shape))
+        statistics = _own_vector(CHAIN_STATISTICS + sum(len(step.statistics) for step in sweep))
+        gradient = self._bind(prepared.gradient, slopes) if any(step.needs_gradient for step in sweep) else None
+        # If every step takes the density with its gradient, the density alone need not be compiled.
+        is_enough = all(step.needs_gradient for step in sweep) or (gradient and prepared.density is prepared.gradient)
+        self.chain = kernel.Chain(
+            rng=rng,
+            values=(size,),
+            trial=self._trial,
             lp=np.nan,
-            scratch=model.size,
-            gradient=model.size,
-            failed_at=model.size,
-            log_lik=0 if log_lik_shape is None else int(np.prod(log_lik_shape)),
-            generator=GENERATOR_WORDS,
             warmup=settings.warmup,
+            density=gradient if is_enough else self._bind(prepared.density, slopes),
+            failed_at=(size,),
+        )
+        self.chain.values[:] = start
+        built, place = [], CHAIN_STATISTICS
+        for step in sweep:
+            own, place = statistics[place : place + len(step.statistics)], place + len(step.statistics)
+            update = self._bind(density.update(step), self._trial)
+            built.append(step.build(Setting(step.moved(self._target), settings.warmup, own, update, gradient, slopes)))
+        self._states = [state for _, state in built]
+        width = size + statistics.size + log_lik.size
+        self.loop = kernel.Loop(
+            sweep=Sweep(built),
             thin=settings.thin,
             first_recorded=0 if settings.keep_warmup else settings.warmup,
-            step_count=len(sweep),
-            steps=3 * len(sweep),
-            outputs=3 * (len(model.parameters) + 4 + sum(len(step.statistics) for step in sweep)),
+            likelihood=self._bind(density.likelihood(log_lik_shape or ()) if log_lik.size else None, log_lik),
+            log_lik=log_lik,
+            statistics=statistics,
+            rows=np.empty((max(1, ROW_VALUES // width), width)),
         )
-        # NUTS keeps the density up to date itself, so alone it spares the compilation of another adaptor.
-        only_nuts = all("energy" in step.statistics for step in sweep)
-        chain.density_function = self.bind((adaptors.for_gradient if only_nuts else adaptors.for_density)(model))
-        if log_lik_shape is not None:
-            chain.likelihood_function = self.bind(adaptors.for_likelihood(model, log_lik_shape))
-        self._blocks, self.states = [], []
-        for i, step in enumerate(sweep):
-            block = new_block(step.targets(model))
-            block.share("values", chain, "trial")
-            kernel, state = step.build(self, block.size)
-            chain.steps[3 * i : 3 * i + 3] = address_of(kernel), block.address, state.address
-            self._blocks.append(block)
-            self.states.append(state)
-        self._saved = [view for struct in (chain, *self._blocks, *self.states) for view in struct.saved()]
         self._ends = window_ends(settings.warmup)
-        address_of(driver.advance)
+        self._saved: dict[bool, list[np.ndarray]] = {}
+        load(kernel.advance)
         self._adapt()
 
-    def bind(self, adaptor: adaptors.Adaptor) -> int:
-        """The address at which this chain calls an adaptor."""
-        alive, address = adaptor.bind(self.chain, self.rng, self.errors)
-        self._bound[address] = adaptor, alive
-        return address
+    def _bind(self, adaptor: Adaptor | None, out: np.ndarray) -> Callback:
+        """The callback by which this chain runs an adaptor. That of None is never called."""
+        if adaptor is None:
+            return _NEVER_CALLED
+        callback = adaptor.bind(self._trial, out, self._rng, self._errors)
+        callback.number = len(self._adaptors)
+        self._adaptors.append(adaptor)
+        return callback
 
-    def bind_update(self, step: Step) -> int:
-        """The address of a step's conditional or proposal."""
-        function = step.function(self.model)
-        assert function is not None
-        if self.model.jit:
-            lend_generator(self.rng, self.chain.address_of("generator"))
-        return self.bind(adaptors.for_update(self.model, function, step.targets(self.model)))
+    @property
+    def is_running(self) -> bool:
+        return self.chain.status == kernel.RUNNING
 
-    def run_to(self, iteration: int) -> None:
-        chain = self.chain
-        while chain.iteration < iteration and chain.status == driver.RUNNING:
+    def run_to(self, iteration: int, record: Callable[[np.ndarray], None]) -> None:
+        """Advance, adapting at the end of each window, and pass the draws to `record` in rows."""
+        chain, loop = self.chain, self.loop
+        while chain.iteration < iteration and self.is_running:
             end = next((end for end in self._ends if end > chain.iteration), None)
-            chain.until = iteration if end is None else min(iteration, end)
-            invoke(driver.advance, chain)
+            loop.until, loop.count = iteration if end is None else min(iteration, end), 0
+            invoke(kernel.advance, chain, loop)
+            if loop.count:
+                record(loop.rows[: loop.count])
             if chain.iteration == end:
                 self._adapt()
 
@@ -104,73 +113,73 @@ class Runner:
         now = self.chain.iteration
         windows = [end - start for start, end in pairwise([now, *(end for end in self._ends if end > now)])]
         with self._adapting:
-            for step, state in zip(self.sweep, self.states):
+            for step, state in zip(self._sweep, self._states):
                 step.adapt(state, windows)
 
     def _views(self, iteration: int) -> list[np.ndarray]:
-        if iteration >= max(self._ends, default=0):
-            return self._saved
-        return self._saved + [state.history.rows.view(np.int64) for state in self.states if hasattr(state, "history")]
+        adapts = iteration < max(self._ends, default=0)
+        if adapts not in self._saved:
+            structs = (self.chain, *self._states)
+            self._saved[adapts] = [view for struct in structs for view in struct.saved(in_warmup=adapts)]
+        return self._saved[adapts]
 
     def export(self) -> np.ndarray:
         """All that the next iteration depends on, as 64-bit words."""
-        state: Any = self.rng.bit_generator.state
+        state: Any = self._rng.bit_generator.state
         generator = state["state"]["state"].view(np.int64), [state["has_uint32"], state["uinteger"]]
         return np.concatenate([*generator, *self._views(self.chain.iteration)])
 
+    def fits(self, words: np.ndarray, iteration: int) -> bool:
+        """Whether `export` gives that many words at that iteration."""
+        return words.size == _GENERATOR_WORDS + sum(view.size for view in self._views(iteration))
+
     def restore(self, words: np.ndarray, iteration: int) -> None:
-        views = self._views(iteration)
-        if words.size != 6 + sum(view.size for view in views):
-            raise ValueError("The saved sampler state does not fit this version of xrmcmc.")
-        self.rng.bit_generator.state = {
+        """Take up words that fit. No kernel trusts a saved number as an index."""
+        self._rng.bit_generator.state = {
             "bit_generator": "SFC64",
             "state": {"state": words[:4].view(np.uint64)},
             "has_uint32": int(words[4]),
             "uinteger": int(words[5]),
         }
-        for view, part in zip(views, np.split(words[6:], np.cumsum([view.size for view in views]))):
-            view[:] = part
-        # Kernels index memory by these, unchecked.
-        sound = self.chain.iteration == iteration >= 0
-        for step, state in zip(self.sweep, self.states):
-            sound &= getattr(state, "max_depth", 0) <= getattr(step, "max_depth", 0)
-            sound &= not hasattr(state, "metric") or 0 <= state.metric.rank <= state.metric.stretch.size
-        if not sound:
-            raise ValueError("The saved sampler state is damaged.")
+        start = _GENERATOR_WORDS
+        for view in self._views(iteration):
+            view[:], start = words[start : start + view.size], start + view.size
 
-    def failure(self) -> BaseException | None:
-        """Why the chain stopped short, if it did."""
-        chain = self.chain
-        if chain.status == driver.RUNNING:
-            return None
-        if chain.status == driver.STOPPED:
+    def failure(self) -> BaseException:
+        """Why a chain that is not running stopped."""
+        chain, parameters = self.chain, self._target.parameters
+        if chain.status == kernel.STOPPED:
             return KeyboardInterrupt()
-        functions = self._bound[chain.failed_function][0].functions
-        label = " or ".join(function.label for function in functions)
-        if chain.status == driver.OUTSIDE:
-            drawn = {name: chain.failed_at[p.span].reshape(p.shape) for name, p in self.model.parameters.items()}
-            names = self.model.outside_support(drawn)
-            declared = ", ".join(f"{name}: {self.model.parameters[name].declaration}" for name in names)
-            return ValueError(f"{label} drew a value outside {declared}, giving {describe(drawn)}.")
-        values = self.model.unpack(chain.failed_at)
-        if chain.status == driver.INFINITE:
+        adaptor = self._adaptors[chain.failed_callback]
+        label = adaptor.label
+        if chain.status == kernel.OUTSIDE:
+            drawn = {name: chain.failed_at[p.span].reshape(p.shape) for name, p in parameters.items()}
+            broken = ", ".join(f"{n}: {p.declaration}" for n, p in parameters.items() if not p.allows(chain.failed_at))
+            return ValueError(
+                f"{label} drew a value outside {broken}, giving {describe(drawn)}. {self._target.doubts()}".strip()
+            )
+        values = unpack(parameters, chain.failed_at)
+        if chain.status == kernel.INFINITE:
             return ValueError(f"{label} gave +inf at {describe(values)}. A log density must be finite, or -inf.")
-        if chain.status == driver.IMPOSSIBLE:
+        if chain.status == kernel.IMPOSSIBLE:
             return ValueError(
                 f"{label} is not finite at {describe(values)}, where another step moved. "
                 "Every conditional must agree with the density."
             )
-        if self.errors:
-            return trials.located(self.errors[0], label, values)
-        if not self.model.jit:
+        if self._errors:
+            return located(self._errors[0], label, values)
+        if not self._target.jit:
             return KeyboardInterrupt()  # Nothing else can strike a callback outside its `try`.
-        try:  # A compiled adaptor cannot keep its exception, so provoke it again.
-            for function in functions:
-                for _ in range(1000 if function.role in ("conditional", "proposal") else 1):
-                    trials.attempt(self.model, function, values, self.rng)
+        try:  # A compiled adaptor cannot keep its exception, so provoke it again. A random one may need many tries.
+            out = np.zeros(max(chain.values.size, self.loop.log_lik.size))
+            for _ in range(1000 if adaptor.functions[0].role in ("conditional", "proposal") else 1):
+                adaptor(chain.failed_at, out, self._rng)
         except Exception as error:
             return error
         return RuntimeError(
             f"{label} raised an exception, or returned the wrong shape, at {describe(values)}. "
             "Leave out jit=True to see its traceback."
         )
+
+
+_NEVER_CALLED = Callback()

@@ -1,69 +1,77 @@
 """All the chains of a run, advanced together in short rounds.
 
-Between rounds every chain has done the same iterations, and the state can be saved. Nothing in a chain
-depends on where rounds end or on which thread runs it.
+Between rounds every chain has done the same iterations, so the state can be saved and chains can meet. Nothing
+in a chain depends on where rounds end or on which thread runs it.
 """
 
-import base64
-import json
-import math
 import threading
 import time
-import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from xrmcmc.models import validation as trials
-from xrmcmc.models.model import Model, shaped
 from xrmcmc.numerics.threads import thread_count
-from xrmcmc.sampling.blas import SMALLEST_THREADED, single_threaded_blas
-from xrmcmc.sampling.chain import Runner, stream_of
+from xrmcmc.runs.conventions import DRAW
+from xrmcmc.sampling.chain import Runner
+from xrmcmc.sampling.density import SMALLEST_THREADED, Density
+from xrmcmc.sampling.fingerprint import fingerprint_of
 from xrmcmc.sampling.interruption import stopping_on_interrupt
 from xrmcmc.sampling.progress import Progress
-from xrmcmc.sampling.recording import Part, Recording, padded
-from xrmcmc.sampling.settings import SETTINGS, STATE, STATUS, Settings, fingerprint_of
-from xrmcmc.sampling.starts import find_starts, require_right_gradient
+from xrmcmc.sampling.recording import Part, Recording, padded, stretch_of
+from xrmcmc.sampling.settings import SETTINGS, STATE, STATUS, Settings
+from xrmcmc.sampling.starts import find_starts
 from xrmcmc.sampling.steps.base import Step
-from xrmcmc.sampling.steps.chain_kernel import RUNNING
+from xrmcmc.sampling.storage.checkpoint import Checkpoint
 from xrmcmc.sampling.storage.memory import Store
 from xrmcmc.version import __version__
 
 ROUND_SECONDS = 0.2
 
 
-class Sampler:
-    """`start` is the point at which an earlier call took its fingerprint; its state is restored next."""
+class Driver:
+    """Chains at their starts. `fingerprint` is that of the stored run, if this one continues it."""
 
     def __init__(
-        self, model: Model, sweep: Sequence[Step], settings: Settings, start: np.ndarray | None = None
+        self, density: Density, sweep: Sequence[Step], settings: Settings, fingerprint: Mapping[str, Any] | None = None
     ) -> None:
-        self.model, self.sweep = model, sweep
-        trials.require_data_unchanged(model)
-        rngs = [np.random.Generator(stream_of(settings.seed, chain, 1)) for chain in range(settings.chains)]
-        starts = find_starts(model, sweep, settings.init, rngs) if start is None else [start] * settings.chains
-        inits = [{n: shaped(model.parameters[n], v).tolist() for n, v in init.items()} for init in settings.init]
-        self.settings = settings = replace(settings, init=inits)
-        self.fingerprint = fingerprint_of(model, sweep, starts[0])
-        require_right_gradient(model, starts[0])
-        shape = trials.pointwise(model, model.unpack(starts[0])).shape if model.records_log_lik else None
-        self.recording = Recording(model, sweep, settings, shape)
-        # A small fit is many short NumPy calls, which slow down when two threads trade the interpreter lock.
-        adapting = threading.Lock() if model.size < SMALLEST_THREADED else nullcontext()
-        self.runners = [
-            Runner(model, sweep, settings, index, rng, start, shape, adapting)
-            for index, (rng, start) in enumerate(zip(rngs, starts))
-        ]
+        self.density, self.sweep, self.settings = density, sweep, settings
+        target, rngs = density.target, self._generators(0)
+        starts = find_starts(density, sweep, settings.init, rngs)
+        target.review(starts[0])
+        self.fingerprint = fingerprint or fingerprint_of(density, sweep, starts[0])
+        density.require_right_gradient(starts[0])
+        density.prepared.sweeps[tuple(self.fingerprint["steps"])] = sweep
+        self._log_lik_shape = density.pointwise(starts[0]).shape if target.records_log_lik else None
+        data = target.recorded_data(adaptor.functions[0] for step in sweep if (adaptor := density.update(step)))
+        self.recording = Recording(target, sweep, settings, self._log_lik_shape, data)
         self.goal = settings.draws  # Kept draws per chain.
-        self.iteration = 0
         self.tail: list[Part] = []  # What the chains drew in a round that was cut short.
-        self._words = [runner.export() for runner in self.runners]
-        self._round = 8 if model.jit else 1
+        self._round = 8 if target.jit else 1
         self._stopped = False
+        self._start(starts, rngs)
+
+    def _generators(self, purpose: int) -> list[np.random.Generator]:
+        """Each chain's one source of randomness, for its start, its kernels and the user's functions."""
+        seeds = (
+            np.random.SeedSequence(self.settings.seed, spawn_key=(c, 1 + purpose)) for c in range(self.settings.chains)
+        )
+        return [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]
+
+    def _start(self, starts: Sequence[np.ndarray], rngs: Sequence[np.random.Generator]) -> None:
+        # A small fit is many short NumPy calls, which slow down when two threads trade the interpreter lock.
+        adapting = threading.Lock() if self.density.target.size < SMALLEST_THREADED else nullcontext()
+        self.runners = [
+            Runner(self.density, self.sweep, self.settings, rng, start, self._log_lik_shape, adapting)
+            for rng, start in zip(rngs, starts)
+        ]
+        self._meet(0)
+
+    def _meet(self, iteration: int) -> None:
+        """Note the state that all chains have reached, to which a round that is cut short falls back."""
+        self.iteration, self._words = iteration, [runner.export() for runner in self.runners]
 
     @property
     def next_label(self) -> int:
@@ -73,56 +81,59 @@ class Sampler:
     def nans(self) -> int:
         return sum(runner.chain.nans for runner in self.runners)
 
-    def attributes(self, status: str) -> dict[str, str]:
-        """What repeats the run, and what continues it."""
-        return {**self.header(), STATUS: status, STATE: self.state()}
-
-    def header(self) -> dict[str, str]:
+    def header(self) -> dict[str, Any]:
+        """The attributes that repeat the run."""
         return {
             "sampler": f"xrmcmc {__version__}",
             "seed": str(self.settings.seed),
             "steps": "; ".join(self.fingerprint["steps"]),
+            **{name: value for step in self.sweep for name, value in step.attributes().items()},
             STATUS: "unfinished",
             SETTINGS: self.settings.to_text(self.fingerprint),
         }
 
-    def state(self) -> str:
-        words = base64.b64encode(zlib.compress(np.array(self._words, "<i8").tobytes(), 1)).decode()
-        return json.dumps({"iteration": self.iteration, "goal": self.goal, "words": words})
+    def attributes(self, status: str) -> dict[str, Any]:
+        """The attributes that repeat the run, and that continue it."""
+        return {**self.header(), STATUS: status, STATE: self.checkpoint().to_text()}
 
-    def restore(self, state: str) -> None:
-        try:
-            saved = json.loads(state)
-            words = np.frombuffer(zlib.decompress(base64.b64decode(saved["words"])), "<i8").astype(np.int64)
-            self._words = list(words.reshape(len(self.runners), -1))
-            self.iteration, self.goal = int(saved["iteration"]), int(saved["goal"])
-        except (ValueError, KeyError, zlib.error):
-            raise ValueError("The saved sampler state is damaged.") from None
-        for runner, words in zip(self.runners, self._words):
-            runner.restore(words, self.iteration)
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.iteration, self.goal, self._words)
 
-    def still_fits_model(self) -> bool:
-        """Whether the density at the restored positions is what it was."""
-        return all(
-            math.isclose(trials.log_density(self.model, self.model.unpack(chain.values)), chain.lp, abs_tol=1e-6)
-            for chain in (runner.chain for runner in self.runners)
-            if not math.isnan(chain.lp)
-        )
+    def restore(self, saved: Checkpoint) -> bool:
+        """Take up a saved state, if it is one that this release can use."""
+        if not saved.words or not self.runners[0].fits(saved.words[0], saved.iteration):
+            return False
+        for runner, words in zip(self.runners, saved.words):
+            runner.restore(words, saved.iteration)
+            runner.chain.iteration = saved.iteration
+        self._meet(saved.iteration)
+        return True
+
+    def warm_up_afresh(self, starts: Sequence[np.ndarray], label: int, progress: Progress) -> None:
+        """Adapt anew from some positions, recording nothing, so that the next draw recorded has this label."""
+        iteration = self.settings.iteration_at(label)
+        self._start(starts, self._generators(1 + label - self.settings.first_label))
+        for runner in self.runners:
+            runner.loop.first_recorded = iteration
+        with stopping_on_interrupt(self._stop):
+            failure = self._run(min(iteration, self.settings.warmup), self.recording.empty(0, 0), Store(), progress)
+        if failure is not None:
+            raise failure
+        for runner in self.runners:
+            runner.chain.iteration = iteration
+        self._meet(iteration)
 
     def advance(self, store: Store, progress: Progress) -> BaseException | None:
         """Sample until the goal, handing draws to the store. Return what stopped it sooner, if anything."""
-        threads = min(thread_count(), len(self.runners))
-        # The calling thread only waits for compiled chains, so that it stays free to hear Ctrl-C.
-        with stopping_on_interrupt(self._stop), single_threaded_blas(self.model), ThreadPoolExecutor(threads) as pool:
+        with stopping_on_interrupt(self._stop):
             while self.iteration < self.settings.iteration_at(self.goal):
-                first = self.next_label
-                rows = min(self.goal - first, store.most_rows(self.recording.bytes_per_draw))
-                raw = self._aim_at_buffers(rows)
-                failure = self._fill(self.settings.iteration_at(first + rows), pool, store, progress)
+                first, most = self.next_label, store.most_draws(self.recording.bytes_per_draw)
+                part = self.recording.empty(first, min(self.goal - first, most))
+                failure = self._run(self.settings.iteration_at(first + part[DRAW].size), part, store, progress)
                 done = self.next_label - first
-                store.add(self.recording.typed(raw, first, slice(0, done)), self)
+                store.add(stretch_of(part, 0, done), self.checkpoint())
                 if failure is not None:
-                    self.tail = [padded(raw, first, done, [runner.chain.row for runner in self.runners])]
+                    self.tail = [padded(part, done, self._filled)]
                     return failure
         return KeyboardInterrupt() if self._stopped else None
 
@@ -131,49 +142,36 @@ class Sampler:
         for runner in self.runners:
             runner.chain.stop = 1
 
-    def _aim_at_buffers(self, rows: int) -> dict[str, np.ndarray]:
-        columns = self.recording.columns
-        raw = {column.name: np.empty((len(self.runners), rows, *column.shape)) for column in columns}
-        places = [(buffer.ctypes.data, math.prod(buffer.shape[2:])) for buffer in raw.values()]
-        for runner in self.runners:
-            table: list[int] = []
-            for column, (address, size) in zip(columns, places):
-                source: Any = runner.chain if column.step is None else runner.states[column.step]
-                table += (
-                    source.address_of(column.field) + 8 * column.offset,
-                    size,
-                    address + 8 * runner.index * rows * size,
-                )
-            runner.chain.outputs[: len(table)] = table
-            runner.chain.output_count, runner.chain.row = len(columns), 0
-        return raw
-
-    def _fill(self, end: int, pool: ThreadPoolExecutor, store: Store, progress: Progress) -> BaseException | None:
-        while self.iteration < end:
-            began, until = time.monotonic(), min(end, self.iteration + self._round)
-            try:
-                self._run_round(until, pool)
-            except BaseException as error:
-                return error
-            if failures := [runner for runner in self.runners if runner.chain.status != RUNNING]:
-                culprit = min(failures, key=lambda runner: runner.chain.status)
-                return culprit.failure()
-            pace = (time.monotonic() - began + 1e-6) / (until - self.iteration)
-            self._round = max(1, min(int(ROUND_SECONDS / pace), self._round * (256 if self.model.jit else 4)))
-            self._words, self.iteration = [runner.export() for runner in self.runners], until
-            phase = "warm-up" if until < self.settings.warmup else "sampling"
-            progress.show(until, self.settings.iteration_at(self.goal), phase)
-            if store.is_due():
-                break
+    def _run(self, end: int, part: Part, store: Store, progress: Progress) -> BaseException | None:
+        """Fill a part in rounds, until iteration `end`, a failure, or the store's wish for what there is."""
+        jit, self._filled = self.density.target.jit, [0] * len(self.runners)
+        pool = ThreadPoolExecutor(min(thread_count(), len(self.runners)))
+        with self.density.single_threaded_blas(), pool:
+            while self.iteration < end:
+                began, until = time.monotonic(), min(end, self.iteration + self._round)
+                try:
+                    self._run_round(until, part, pool)
+                except BaseException as error:
+                    return error
+                if failed := [runner for runner in self.runners if not runner.is_running]:
+                    return min(failed, key=lambda runner: runner.chain.status).failure()
+                pace = (time.monotonic() - began + 1e-6) / (until - self.iteration)
+                self._round = max(1, min(int(ROUND_SECONDS / pace), self._round * (256 if jit else 4)))
+                self._meet(until)
+                phase = "warm-up" if until < self.settings.warmup else "sampling"
+                progress.show(until, self.settings.iteration_at(self.goal), phase)
+                if store.is_due():
+                    break
         return None
 
-    def _run_round(self, until: int, pool: ThreadPoolExecutor) -> None:
-        if not self.model.jit:  # Python functions hold the interpreter lock, and may not be thread-safe.
+    def _run_round(self, until: int, part: Part, pool: ThreadPoolExecutor) -> None:
+        if not self.density.target.jit:  # Python functions hold the interpreter lock, and may not be thread-safe.
             with np.errstate(all="ignore"):
-                for runner in self.runners:
-                    self._run_chain(runner, until)
+                for index in range(len(self.runners)):
+                    self._run_chain(index, until, part)
             return
-        jobs = [pool.submit(self._run_chain, runner, until) for runner in self.runners]
+        # The calling thread only waits for compiled chains, so that it stays free to hear Ctrl-C.
+        jobs = [pool.submit(self._run_chain, index, until, part) for index in range(len(self.runners))]
         try:
             while wait(jobs, timeout=0.1).not_done:
                 pass
@@ -184,7 +182,11 @@ class Sampler:
             wait(jobs)
             raise
 
-    def _run_chain(self, runner: Runner, until: int) -> None:
-        runner.run_to(until)
-        if runner.chain.status != RUNNING:
+    def _run_chain(self, index: int, until: int, part: Part) -> None:
+        def record(rows: np.ndarray) -> None:
+            self.recording.write(part, index, self._filled[index], rows)
+            self._filled[index] += len(rows)
+
+        self.runners[index].run_to(until, record)
+        if not self.runners[index].is_running:
             self._stop()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from xrmcmc.sampling._native.adaptors import FILENAME
+ADAPTOR_FILENAME = "<xrmcmc adaptor>"  # The frame from which every function of the user is called.
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def stopping_on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
     def handle(number: int, frame: FrameType | None) -> None:
         stop()
         while frame is not None and (frame := frame.f_back) is not None:
-            if frame.f_code.co_filename == FILENAME:
+            if frame.f_code.co_filename == ADAPTOR_FILENAME:
                 raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, handle)

@@ -9,13 +9,23 @@ DELAY = 0.5
 
 
 class Progress:
+    """A context manager. The bar ends by showing `outcome`."""
+
     def __init__(self, wanted: bool) -> None:
         self._in_notebook = "ipykernel" in sys.modules
         self._shown = wanted and (self._in_notebook or (sys.stderr is not None and sys.stderr.isatty()))
-        self._start = time.monotonic()
+        self._start = 0.0  # When the first round ended, since compiling is no progress.
         self._bar: Any = None
+        self.outcome = "failed"
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def show(self, done: int, total: int, phase: str) -> None:
+        self._start = self._start or time.monotonic()
         if not self._shown or time.monotonic() - self._start < DELAY:
             return
         if self._bar is None:
@@ -28,7 +38,8 @@ class Progress:
         self._bar.set_description(phase, refresh=False)
         self._bar.update(done - self._bar.n)
 
-    def close(self, outcome: str) -> None:
+    def close(self) -> None:
         if self._bar is not None:
-            self._bar.set_description(outcome, refresh=False)
+            self._bar.set_description(self.outcome, refresh=False)
             self._bar.close()
+            self._bar = None

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -12,18 +11,19 @@ import xarray as xr
 from xrmcmc.errors import require_count
 from xrmcmc.models.model import Model
 from xrmcmc.models.parameters import Real
-from xrmcmc.sampling.extension import earlier_draws, recorded_settings, require_same_model, with_extras
-from xrmcmc.sampling.settings import STATE, Settings, checked_inits, checked_seed, checked_target
+from xrmcmc.models.target import Target
+from xrmcmc.runs.conventions import DRAW
+from xrmcmc.sampling.progress import Progress
+from xrmcmc.sampling.settings import SETTINGS, STATE, Settings, checked_goal, checked_inits, checked_seed
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.choice import plan_sweep
-from xrmcmc.sampling.stopping import conclude
 from xrmcmc.sampling.storage.memory import Store
 
 Init = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
 
 def sample(
-    model: Model | Callable[..., Any],
+    model: Target | Callable[..., Any],
     steps: Step | Sequence[Step] | None = None,
     *,
     chains: int = 4,
@@ -38,53 +38,96 @@ def sample(
     to: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> xr.Dataset:
-    """Draw from a model, or from a log density function whose parameters `init` names.
+    """Draw from a model's posterior.
 
-    Each chain adapts for `warmup` iterations, then keeps `draws` draws, one every `thin` iterations.
-    A step is chosen for each parameter that `steps` leaves out. `init` is one dict or one per chain;
-    what it leaves out starts at random. `target_ess` lengthens the run until `check` passes at that
-    ESS or each chain has `max_draws`. `to="run.nc"` streams to disk, and the same call resumes.
+    Parameters
+    ----------
+    model : Model or callable
+        A model, or a log density function whose unbounded parameters `init` names.
+    steps : step or sequence of steps, optional
+        `NUTS`, `Metropolis`, `Gibbs` or `Slice`, run in order in each iteration. Parameters that they leave
+        out get `NUTS` if the model has a gradient, and `Metropolis` otherwise or if they are integers.
+    chains : int, default 4
+        The number of independent chains.
+    warmup : int, default 1000
+        Iterations in which each chain adapts. With 0 nothing adapts, and no draws are marked as warm-up.
+    draws : int, default 1000
+        Kept draws per chain.
+    seed : int or numpy.random.Generator, optional
+        The same seed gives the same draws on any number of threads, within one release. The run records it.
+    init : mapping or sequence of mappings, optional
+        Starting values, for all chains or for each. What it leaves out starts at random.
+    thin : int, default 1
+        Iterations per kept draw.
+    keep_warmup : bool, default False
+        Keep warm-up, under negative draw labels.
+    target_ess : float, optional
+        Lengthen the run until ``check(min_ess=target_ess)`` passes, or says that more draws will not help.
+    max_draws : int, optional
+        The most draws per chain that `target_ess` may take. By default 100 times `draws`, or 100 times each
+        chain's share of the target, as memory allows.
+    to : path, optional
+        Stream to this netCDF file. The same call resumes a run that was killed, and returns a finished one.
+        A file or folder of another model, other data or other settings is refused and left alone.
+    progress : bool, default True
+        Show a bar in terminals and notebooks.
 
-    A run that ends unconverged warns. Ctrl-C returns the draws so far; after an exception in one of
-    the model's functions they are the exception's `.run`.
+    Returns
+    -------
+    xarray.Dataset
+        The parameters, ``lp__``, ``log_lik`` and the steps' statistics along ``chain`` and ``draw``, and the
+        data that the functions take. ``attrs["status"]`` says how sampling ended.
 
+    Warns
+    -----
+    MCMCWarning
+        If the run does not pass `check`, or the density was NaN at some proposals.
+
+    Notes
+    -----
+    Ctrl-C returns the draws so far. After an exception in one of the model's functions, they are the
+    exception's ``.run``.
+
+    Examples
+    --------
     >>> run = sample(lambda x: -0.5 * (x - 3) ** 2, init={"x": 0.0}, seed=1)
     >>> run["x"].shape, round(float(run["x"].mean()))
     ((4, 1000), 3)
     """
     chains, draws = require_count("chains", chains), require_count("draws", draws)
     warmup, thin = require_count("warmup", warmup, least=0), require_count("thin", thin)
-    target_ess, max_draws = checked_target(target_ess, max_draws, draws)
-    model = _as_model(model, init)
-    sweep = plan_sweep(model, steps)
-    with ExitStack() as stack:
-        if to is None:
-            store, stream = Store(), None
-        else:
-            from xrmcmc.sampling.storage.stream import Stream
+    target_ess, max_draws = checked_goal(target_ess, max_draws, draws)
+    target = _as_target(model, init)
+    sweep, inits = plan_sweep(target, steps), checked_inits(target, init, chains)
+    settings = Settings(
+        chains, warmup, draws, thin, bool(keep_warmup), checked_seed(seed), inits, target_ess, max_draws
+    )
+    least = 8 * chains * (draws - settings.first_label) * (target.size + 2)  # Bytes, known before any call.
 
-            store = stream = stack.enter_context(Stream(to))
-        if stream is None or stream.settings is None:
-            store.require_room(8 * chains * (draws + keep_warmup * warmup // thin) * (model.size + 2))
+    # These import Numba.
+    from xrmcmc.sampling.density import Density
+    from xrmcmc.sampling.driver import Driver
+    from xrmcmc.sampling.stopping import conclude
+
+    if to is None:
+        (store := Store()).require_room(least)
+        with Progress(progress) as bar:
+            return conclude(Driver(Density(target), sweep, settings), store, bar)
+
+    from xrmcmc.sampling.continuation import stream_to
+    from xrmcmc.sampling.storage.stream import Stream
+
+    with Stream(to) as stream, Progress(progress) as bar:
+        if stream.stored is None:
+            stream.require_room(least)
         elif seed is None:
-            seed = stream.settings.seed
-        inits = checked_inits(init, chains)
-        settings = Settings(
-            chains, warmup, draws, thin, bool(keep_warmup), checked_seed(seed), inits, target_ess, max_draws
-        )
-
-        from xrmcmc.sampling.driver import Sampler
-
-        sampler = Sampler(model, sweep, settings)
-        model.cache["steps", *sampler.fingerprint["steps"]] = sweep
-        if stream is not None and (finished := stream.begin(sampler)) is not None:
-            return finished
-        return conclude(sampler, store, target_ess, max_draws, progress)
+            settings = replace(settings, seed=stream.stored[0].seed)
+        return stream_to(stream, Density(target), sweep, settings, bar)
 
 
 def extend(
     run: xr.Dataset,
-    model: Model | Callable[..., Any],
+    model: Target | Callable[..., Any],
     *,
     draws: int = 1000,
     steps: Step | Sequence[Step] | None = None,
@@ -92,36 +135,66 @@ def extend(
     max_draws: int | None = None,
     progress: bool = True,
 ) -> xr.Dataset:
-    """A run with `draws` more per chain: the very draws that one longer call of `sample` gives.
+    """Lengthen a run, with the very draws that one longer call of `sample` gives.
 
-    The run may have been saved and loaded, or interrupted. If it was given `steps`, and this Model
-    object did not sample it, give them again. `max_draws` counts the earlier draws too.
+    Parameters
+    ----------
+    run : xarray.Dataset
+        A run from `sample`. It may have been saved and loaded, interrupted, or selected from combined
+        variants, but not sliced, thinned or changed.
+    model : Model or callable
+        The model that it was sampled from. Any other is refused.
+    draws : int, default 1000
+        Further draws per chain.
+    steps : step or sequence of steps, optional
+        The steps that `sample` was given. They are needed unless this very `Model` sampled the run.
+    target_ess, max_draws, progress
+        As for `sample`. `max_draws` counts the earlier draws too.
 
+    Returns
+    -------
+    xarray.Dataset
+        A new run with the earlier and the further draws, and the data and attributes of `run`.
+
+    Warns
+    -----
+    MCMCWarning
+        As `sample` does. Also if another release wrote the sampler's state: the chains then go on from their
+        last draws after a fresh warm-up.
+
+    Examples
+    --------
     >>> def log_density(x):
     ...     return -0.5 * x**2
     >>> run = sample(log_density, init={"x": 0.0}, seed=1)
     >>> extend(run, log_density, draws=500).sizes["draw"]
     1500
     """
-    from xrmcmc.sampling.driver import Sampler
+    if not isinstance(run, xr.Dataset):
+        raise TypeError(f"extend takes the Dataset that sample returned, then the model, not {type(run).__name__}.")
+    if SETTINGS not in run.attrs or STATE not in run.attrs or DRAW not in run.dims:
+        raise ValueError(
+            "This run holds no sampler state. Only a run from xrmcmc.sample can be extended; one that is "
+            "still streaming to a file resumes when that call is repeated."
+        )
+    settings, fingerprint = Settings.from_text(run.attrs[SETTINGS])
+    goal = int((run[DRAW].values >= 0).sum()) + require_count("draws", draws)
+    target_ess, max_draws = checked_goal(target_ess, max_draws, goal)
+    settings = replace(settings, draws=goal, target_ess=target_ess, max_draws=max_draws)
 
-    settings, fingerprint = recorded_settings(run)
-    model = _as_model(model, settings.init)
-    remembered = model.cache.get(("steps", *fingerprint["steps"]))
-    sweep = plan_sweep(model, remembered if steps is None else steps)
-    sampler = require_same_model(model, sweep, fingerprint, lambda start: Sampler(model, sweep, settings, start))
-    sampler.restore(run.attrs[STATE])
-    store = Store()
-    part, kept = earlier_draws(run, sampler)
-    store.parts.append(part)
-    sampler.goal = kept + require_count("draws", draws)
-    target_ess, max_draws = checked_target(target_ess, max_draws, sampler.goal)
-    sampler.settings = replace(sampler.settings, draws=sampler.goal, target_ess=target_ess, max_draws=max_draws)
-    return with_extras(conclude(sampler, store, target_ess, max_draws, progress), run)
+    # These import Numba.
+    from xrmcmc.sampling.continuation import lengthen
+    from xrmcmc.sampling.density import Density
+
+    density = Density(_as_target(model, settings.init))
+    remembered = density.prepared.sweeps.get(tuple(fingerprint["steps"]))
+    sweep = plan_sweep(density.target, remembered if steps is None else steps)
+    with Progress(progress) as bar:
+        return lengthen(run, density, sweep, settings, fingerprint, bar)
 
 
-def _as_model(model: Any, init: Any) -> Model:
-    if isinstance(model, Model):
+def _as_target(model: Any, init: Any) -> Target:
+    if not callable(model) and isinstance(model, Model | Target):
         return model
     if not callable(model):
         raise TypeError(f"Expected an xrmcmc.Model or a log density function, not {type(model).__name__}.")

@@ -3,68 +3,68 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from xrmcmc.diagnostics.check import check
 from xrmcmc.errors import warn
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, is_summarised
+from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.progress import Progress
-from xrmcmc.sampling.settings import STATUS
+from xrmcmc.sampling.settings import COMPLETE, FUTILE, REACHED, STATUS, TOO_LONG, Settings
 from xrmcmc.sampling.storage.memory import Store
-
-if TYPE_CHECKING:
-    from xrmcmc.sampling.driver import Sampler
 
 SLAB_BYTES = 64_000_000
 LONGEST = 100  # Without max_draws, target_ess may lengthen the run this many times over.
 
 
-def conclude(
-    sampler: "Sampler", store: Store, target_ess: float | None, max_draws: int | None, show_progress: bool
-) -> xr.Dataset:
-    from xrmcmc.models.validation import require_data_unchanged
-
-    per_draw = sampler.recording.bytes_per_draw
-    store.require_room(per_draw * (sampler.goal - sampler.settings.first_label))
-    wished = max_draws or LONGEST * max(sampler.settings.draws, math.ceil((target_ess or 0) / sampler.settings.chains))
-    progress, status, nans = Progress(show_progress), "failed", sampler.nans
-    try:
-        while (failure := sampler.advance(store, progress)) is None:
-            require_data_unchanged(sampler.model)
-            try:
-                run = store.draft(sampler, "complete")
-                failing = _failing_report(run, target_ess)
-            except KeyboardInterrupt as interrupt:
-                failure = interrupt
-                break
-            if failing is None or target_ess is None:
-                break
-            most = int(min(wished, store.room() / (2 * per_draw)))  # Lengthening copies the draws.
-            if sampler.goal >= most:
-                break
-            needed = failing.draws_needed or 2 * sampler.goal
-            sampler.goal = min(most, int(np.clip(1.1 * needed, 1.25 * sampler.goal + 1, 10 * sampler.goal)))
-        if failure is not None:
-            status = "interrupted" if isinstance(failure, KeyboardInterrupt) else "failed"
-            if status == "interrupted":
-                require_data_unchanged(sampler.model)
-            return _cut_short(store.so_far(sampler, status), failure)
-        status = "complete" if target_ess is None else "target_ess reached" if failing is None else "max_draws reached"
-        run.attrs[STATUS] = status
-        advice = _advice(run, sampler, target_ess) if failing is not None else ""
-        run = store.finish(run)
-    finally:
-        progress.close(status)
-    if nans := sampler.nans - nans:
+def conclude(driver: Driver, store: Store, progress: Progress) -> xr.Dataset:
+    """Sample to the driver's goal, and beyond it for `target_ess`. Return the run, with warnings if it fails."""
+    settings, per_draw = driver.settings, driver.recording.bytes_per_draw
+    store.require_room(per_draw * (driver.goal - settings.first_label))
+    target_ess, nans = settings.target_ess, driver.nans
+    wished = settings.max_draws or LONGEST * max(settings.draws, math.ceil((target_ess or 0) / settings.chains))
+    while (failure := driver.advance(store, progress)) is None:
+        driver.density.require_data_unchanged()
+        try:
+            run = store.draft(driver.recording, driver.attributes(COMPLETE))
+            failing = _failing_report(run, target_ess)
+        except KeyboardInterrupt as interrupt:
+            failure = interrupt
+            break
+        if target_ess is None or failing is None or failing.draws_needed is None:
+            status = COMPLETE if target_ess is None else REACHED if failing is None else FUTILE
+            break
+        most = int(min(wished, store.room() / (2 * per_draw)))  # Lengthening copies the draws.
+        if driver.goal >= most:
+            status = TOO_LONG
+            break
+        run.close()
+        driver.goal = min(most, int(np.clip(1.1 * failing.draws_needed, 1.25 * driver.goal + 1, 10 * driver.goal)))
+    if failure is not None:
+        progress.outcome = status = "interrupted" if isinstance(failure, KeyboardInterrupt) else "failed"
+        progress.close()
+        if status == "interrupted":
+            driver.density.require_data_unchanged()
+        return _cut_short(store.so_far(driver.recording, driver.tail, driver.attributes(status)), failure)
+    run.attrs[STATUS] = status
+    run = store.finish(run)
+    progress.outcome = status
+    progress.close()
+    if nans := driver.nans - nans:
         warn(
             f"The log density, its gradient or a proposal's ratio was NaN at {nans:,} proposals, which were "
             "rejected. If those places are not meant to be impossible, mend the function; else declare bounds."
         )
-    if failing is not None:
-        warn(f"{advice}\n{failing}")
+    _warn_if_failing(run, settings, failing)
     return run
+
+
+def judge_again(run: xr.Dataset, settings: Settings) -> None:
+    """Give a finished run the warning that it got when it was sampled."""
+    _warn_if_failing(run, settings, _failing_report(run, settings.target_ess))
 
 
 def _cut_short(run: xr.Dataset, failure: BaseException) -> xr.Dataset:
@@ -78,18 +78,25 @@ def _cut_short(run: xr.Dataset, failure: BaseException) -> xr.Dataset:
     raise failure
 
 
-def _advice(run: xr.Dataset, sampler: "Sampler", target_ess: float | None) -> str:
+def _warn_if_failing(run: xr.Dataset, settings: Settings, failing: Any) -> None:
+    if failing is None:
+        return
+    status, kept = run.attrs[STATUS], int((run[DRAW].values >= 0).sum())
     if LOG_DENSITY in run and np.isnan(run[LOG_DENSITY].values).any():
-        return "The run has not converged: draws ran off to the largest numbers, so the posterior is improper."
-    if target_ess is not None:
-        return f"The run reached max_draws, {sampler.goal:,} per chain, before it passed at target_ess={target_ess:g}."
-    return "The run has not converged, or is too short to tell. To lengthen it, use extend or target_ess=."
+        advice = "The run has not converged: draws ran off to the largest numbers, so the posterior is improper."
+    elif status == TOO_LONG:
+        advice = (
+            f"The run reached max_draws, {kept:,} per chain, before it passed at target_ess={settings.target_ess:g}."
+        )
+    elif status == FUTILE:
+        advice = f"The run has not converged, and more draws will not help, so it stopped at {kept:,} per chain."
+    else:
+        advice = "The run has not converged, or is too short to tell. To lengthen it, use extend or target_ess=."
+    warn(f"{advice}\n{failing}")
 
 
 def _failing_report(run: xr.Dataset, target_ess: float | None) -> Any:
     """The report of `check` that asks for the most draws, or None if the run passes."""
-    from xrmcmc.diagnostics.check import check
-
     options: dict[str, Any] = {} if target_ess is None else {"min_ess": target_ess}
     reports = [report for slab in _slabs(run) if not (report := check(slab, **options)).ok]
     return max(reports, key=lambda report: report.draws_needed or math.inf, default=None)

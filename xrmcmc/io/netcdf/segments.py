@@ -3,7 +3,8 @@
 Until `run.nc` is finished, the folder `run.nc.unfinished` holds:
 
 - `header.nc`, the run with no draws;
-- `draws-<position>.npz`, the draws from that position on, never changed once written;
+- `draws-<position>.npz`, the draws from that position on, never changed once written. Every chain has each
+  of them, so `present__` is not stored;
 - `checkpoint.json`, what the sampler needs to go on.
 
 Each file appears whole, by renaming, so neither a reader nor a kill ever meets half of one.
@@ -17,11 +18,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from xarray.backends import BackendArray
-from xarray.core import indexing
+from xarray.core import indexing  # xarray's guide to backends names it, and nothing else makes an array lazy.
 
 from xrmcmc.io.netcdf.encoding import decode, note_of
 from xrmcmc.io.netcdf.read import library_lock, read_netcdf
-from xrmcmc.runs.conventions import DRAW
+from xrmcmc.runs.conventions import CHAIN, DRAW, PRESENT
+from xrmcmc.runs.marks import mark_present
 
 HEADER = "header.nc"
 CHECKPOINT = "checkpoint.json"
@@ -111,18 +113,18 @@ def read_unfinished(path: str | os.PathLike[str]) -> xr.Dataset:
         if not path.exists():
             raise
     if path.exists():  # The sampler finished meanwhile, and may have cleared segments away.
-        return read_finished(path)
+        return mark_present(read_finished(path))
     if not segments:
-        return header
+        return mark_present(header)
     files, ends = [file for file, _ in segments], np.cumsum([labels.size for _, labels in segments])
-    variables = dict(header.variables)
+    variables = {name: variable for name, variable in header.variables.items() if name != PRESENT}
     for name, variable in variables.items():
         if name == DRAW:
             variables[name] = xr.Variable(DRAW, np.concatenate([labels for _, labels in segments]), variable.attrs)
         elif DRAW in variable.dims:
             values = indexing.LazilyIndexedArray(_Segmented(path, str(name), variable, files, ends))
             variables[name] = xr.Variable(variable.dims, values, variable.attrs)
-    run = xr.Dataset(variables, attrs=header.attrs)
+    run = mark_present(xr.Dataset(variables, attrs=header.attrs))
     return run.load() if run.nbytes <= LARGEST_EAGER else run
 
 
@@ -158,10 +160,19 @@ def join_segments(path: Path, target: Path, attrs: Mapping[str, str]) -> int:
         start = 0
         for segment in read_segments(path):
             rows = slice(start, start + segment[DRAW].size)
+            segment[PRESENT] = np.ones((len(file.dimensions[CHAIN]), segment[DRAW].size), np.float32)
             for name, values in segment.items():
                 file[stored.get(name, name)][rows if name == DRAW else np.s_[:, rows]] = values
             start = rows.stop
     return draws
+
+
+def set_attribute(path: Path, name: str, text: str) -> None:
+    """Change one attribute of an archive that `join_segments` wrote."""
+    import netCDF4
+
+    with library_lock(), netCDF4.Dataset(path, "a") as file:
+        file.setncattr(name, text)
 
 
 def _copy_header(header: Any, file: Any, draws: int) -> None:

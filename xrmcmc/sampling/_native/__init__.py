@@ -1,6 +1,6 @@
-"""The compiled side of sampling. Importing any module here imports Numba.
+"""Every pointer, intrinsic and generated line of the sampler. Importing a module here imports Numba.
 
-Kernels work on structs of raw memory and reach the user's functions and each other's steps through
-C function pointers. So one cached copy serves every model, plain or compiled, and only the steps in
-use are ever compiled.
+Kernels reach the steps and the user's functions through C function pointers. So one cached copy serves every
+model, plain or compiled, and only the steps in use are ever compiled. Outside this folder, kernels see only
+numbers, NumPy arrays and NumPy's Generator, and `NUMBA_BOUNDSCHECK=1` checks their every index.
 """

@@ -1,192 +1,210 @@
-"""Generated functions that pass a chain's flat vector to the user's functions as named arguments.
+"""Generated functions that pass a flat vector to the user's functions as named arguments.
 
-One body serves both paths. With `jit=True` Numba compiles it; otherwise the driver calls it through
-ctypes. No name or text of the user's enters the source: only numbers and generated names do.
+Each of density, gradient, likelihood and update is written once, as a few lines in which `{0}` and `{1}` stand for
+calls. The lines read `trial`, may write to `out`, and set `result`. They run in three ways, which differ only in
+how a call is spelt: checked, before sampling; as a plain callback; or compiled. No name, text or address enters
+the source, only counts and generated names.
 """
 
 import ctypes
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from textwrap import indent
+from types import CodeType
 from typing import Any
 
+import numba
 import numpy as np
+from numba.core.errors import NumbaError
 
+from xrmcmc.models.compilation import refusal
 from xrmcmc.models.functions import RNG, UserFunction
-from xrmcmc.models.model import Model
 from xrmcmc.models.parameters import Placed
-from xrmcmc.sampling._native import bridge
-from xrmcmc.sampling.steps.chain_kernel import Chain
+from xrmcmc.models.validation import attempt, compiled
+from xrmcmc.numerics.vectors import copy
+from xrmcmc.sampling._native.calls import Callback, compile_entry
+from xrmcmc.sampling._native.returns import put, total
+from xrmcmc.sampling._native.structs import Vector, array_like
+from xrmcmc.sampling.interruption import ADAPTOR_FILENAME
 
-FILENAME = "<xrmcmc adaptor>"
-_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)
-
-_COMPILED = """
-def adaptor(chain):
-    trial = chain.trial
-    try:
+_C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)
+_CHECKED = """
+def adaptor(trial, out, rng):
 {body}
-        chain.returned = 1
-    except Exception:
-        pass
-    return 0.0
+    return result
 """
 _PLAIN = """
-def bind(chain, rng, errors):
-    trial = chain.trial
-    def adaptor(_):
+def adaptor(callback, trial, out, rng, errors):
+    def bound(_):
         try:
 {body}
-            chain.returned = 1
+            callback.returned = 1
+            return result
         except BaseException as error:
             errors.append(error)
-        return 0.0
-    return adaptor
+            return 0.0
+    return bound
+"""
+_COMPILED = """
+def adaptor(callback):
+    trial, out, result = callback.trial, callback.out, 0.0
+    try:
+{body}
+        callback.returned = 1
+    except Exception:
+        pass
+    return result
 """
 
 
-def _total(terms: Any) -> float:
-    return terms if isinstance(terms, float) else float(np.add.reduce(np.asarray(terms), axis=None))
+@lru_cache(maxsize=64)
+def _code(source: str) -> CodeType:
+    return compile(source, ADAPTOR_FILENAME, "exec")
 
 
-def _put(target: np.ndarray, start: int, value: Any, shape: tuple[int, ...]) -> None:
-    if not shape:
-        target[start] = float(value)
-        return
-    array = np.asarray(value)
-    if array.shape != shape:
-        raise ValueError(f"A function returned shape {array.shape} where {shape} was due.")
-    target[start : start + array.size] = array.ravel()
+class _Scope(dict[str, Any]):
+    """The globals of a generated function."""
+
+    def __init__(self) -> None:
+        super().__init__(total=total, put=put, copy=copy, inf=math.inf, int64=np.int64, __name__="adaptor")
+
+    def name(self, value: Any) -> str:
+        name = f"_{len(self)}"
+        self[name] = value
+        return name
+
+    def define(self, template: str, depth: int, lines: Sequence[str], calls: Sequence[str]) -> Any:
+        scope = dict(self)
+        exec(_code(template.format(body=indent("\n".join(lines).format(*calls), " " * depth))), scope)
+        return scope["adaptor"]
 
 
 class Adaptor:
-    """Written line by line, then finished, then bound to any number of chains."""
+    """Some lines, and the functions that they call. `moved` holds the parameters that an update draws."""
 
-    def __init__(self, model: Model) -> None:
-        self._parameters, self._jit = model.parameters, model.jit
-        self.functions: list[UserFunction] = []
-        self._lines: list[str] = []
-        helpers = bridge.HELPERS if self._jit else {"total": _total, "put": _put}
-        self._names: dict[str, Any] = {**helpers, "inf": math.inf, "int64": np.int64, "__name__": "adaptor"}
+    def __init__(self, lines: Sequence[str], functions: Sequence[UserFunction], moved: Sequence[Placed] = ()) -> None:
+        self._lines, self.functions, self._moved = lines, functions, moved
+        self._dispatcher: Any = None
 
-    def write(self, line: str) -> None:
-        self._lines.append(line)
+    @property
+    def label(self) -> str:
+        return " or ".join(function.label for function in self.functions)
 
-    def call(self, function: UserFunction, template: str) -> None:
-        """Write a statement in which `{}` stands for a call of the function."""
-        self.functions.append(function)
-        arguments = [self._argument(function, name) for name in function.names]
-        if self._jit:
-            if any(name in self._parameters and self._parameters[name].shape for name in function.names):
-                self.write("copy(chain.scratch, trial, chain.size)")
-            callee = function.compiled
-        else:
+    @cached_property
+    def _checked(self) -> Any:
+        scope = _Scope()
+        check, moved = scope.name(attempt), scope.name(self._moved)
+        calls = [f"{check}({scope.name(function)}, trial, rng, {moved})" for function in self.functions]
+        return scope.define(_CHECKED, 4, self._lines, calls)
+
+    def __call__(self, flat: np.ndarray, out: np.ndarray, rng: np.random.Generator | None = None) -> float:
+        """Run from Python, checking what each function returns. An exception gains the position."""
+        with np.errstate(all="ignore"):
+            return float(self._checked(flat, out, rng))
+
+    def bind(self, trial: np.ndarray, out: np.ndarray, rng: np.random.Generator, errors: list[Any]) -> Callback:
+        """What one chain's kernels call. A plain function's exceptions go to `errors`."""
+        if any(function.jit for function in self.functions):
+            return self._bind_compiled(trial, out, rng)
+        callback = Callback()
+        function = _C_FUNCTION(self._plain(callback, trial, out, rng, errors))
+        callback.code, callback.alive = ctypes.cast(function, ctypes.c_void_p).value or 0, function
+        return callback
+
+    @cached_property
+    def _plain(self) -> Any:
+        scope, calls = _Scope(), []
+        for function in self.functions:
+            given = {name: _plain_argument(function, name, scope) for name in function.names}
+            arguments = [given[name] for name in function.positional]
             if function.keywords:
-                first = len(function.positional)
-                pairs = (f"{self._name(n)}: {a}" for n, a in zip(function.keywords, arguments[first:]))
-                arguments[first:] = ["**{" + ", ".join(pairs) + "}"]
-            callee = function.function
-        self.write(template.format(f"{self._name(callee)}({', '.join(arguments)})"))
+                arguments.append("**{" + ", ".join(f"{scope.name(n)}: {given[n]}" for n in function.keywords) + "}")
+            calls.append(f"{scope.name(function.function)}({', '.join(arguments)})")
+        return scope.define(_PLAIN, 12, self._lines, calls)
 
-    def _name(self, value: Any) -> str:
-        name = f"_{len(self._names)}"
-        self._names[name] = value
-        return name
-
-    def _argument(self, function: UserFunction, name: str) -> str:
-        if name == RNG:
-            return "generator_at(chain.generator)" if self._jit else "rng"
-        if name in self._parameters:
-            return self._parameter(self._parameters[name])
-        value = function.constants[name]
-        if self._jit and isinstance(value, np.ndarray):
-            return f"{self._name(bridge.viewer(value))}(floats_at({value.ctypes.data}))"
-        return self._name(value)
-
-    def _parameter(self, parameter: Placed) -> str:
-        """Each call gets its own copy, so a function that writes to it harms nothing."""
-        start, shape = parameter.start, parameter.shape
-        if not shape:
-            return f"int(trial[{start}])" if parameter.is_integer else f"trial[{start}]"
-        if self._jit:
-            view = f"{self._name(bridge.viewer(np.empty(shape)))}(at(chain.scratch, {start}))"
-            return f"{view}.astype(int64)" if parameter.is_integer else view
-        view = f"trial[{start}:{start + parameter.size}]" + (f".reshape({shape})" if len(shape) > 1 else "")
-        return f"{view}.astype(int64)" if parameter.is_integer else f"{view}.copy()"
-
-    def finish(self) -> "Adaptor":
-        template, depth = (_COMPILED, 8) if self._jit else (_PLAIN, 12)
-        source = template.format(body=indent("\n".join(self._lines), " " * depth))
-        exec(compile(source, FILENAME, "exec"), self._names)
-        if self._jit:
-            self._compiled = bridge.compile_adaptor(self._names["adaptor"], self.functions)
-        return self
-
-    def bind(self, chain: Chain, rng: np.random.Generator | None, errors: list[BaseException]) -> tuple[Any, int]:
-        """Something to keep alive, and the address to call. A plain function's exceptions go to `errors`."""
-        if self._jit:
-            return self._compiled
-        callback = _CALLBACK(self._names["bind"](chain, rng, errors))
-        return callback, ctypes.cast(callback, ctypes.c_void_p).value or 0
+    def _bind_compiled(self, trial: np.ndarray, out: np.ndarray, rng: np.random.Generator) -> Callback:
+        scratch = np.empty(trial.size + 16)[: trial.size]  # The spare words keep two chains off one cache line.
+        fields: dict[str, Any] = {"trial": trial, "out": out, "scratch": scratch}
+        scope, calls = _Scope(), []
+        for function in self.functions:
+            arguments = [_compiled_argument(function, name, scope, fields, rng) for name in function.names]
+            call = f"{scope.name(compiled(function, trial, rng))}({', '.join(arguments)})"
+            # Array parameters are views of `scratch`, renewed before each call in case a function writes to them.
+            takes_arrays = any(
+                name in function.parameters and function.parameters[name].shape for name in function.names
+            )
+            calls.append(f"(copy(callback.scratch, trial), {call})[1]" if takes_arrays else call)
+        if self._dispatcher is None:
+            kinds: dict[str, Any] = {n: type(v) if v is rng else array_like(v) for n, v in fields.items()}
+            self._struct = type("Arguments", (Callback,), {"__annotations__": {**kinds, "out": Vector}})
+            adaptor = scope.define(_COMPILED, 8, self._lines, calls)
+            dispatcher = numba.njit(adaptor, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=False)
+            try:
+                self._address = compile_entry(dispatcher, self._struct)
+            except NumbaError as error:
+                raise refusal(self.label, error) from None
+            self._dispatcher = dispatcher
+        return self._struct(code=self._address, **fields)
 
 
-def _kept(model: Model, key: Any, write: Callable[[Adaptor], None]) -> Adaptor:
-    if key not in model.cache:
-        adaptor = Adaptor(model)
-        write(adaptor)
-        model.cache[key] = adaptor.finish()
-    return model.cache[key]
+def _number(parameter: Placed) -> str:
+    return f"int(trial[{parameter.start}])" if parameter.is_integer else f"trial[{parameter.start}]"
 
 
-def for_density(model: Model) -> Adaptor:
-    """Sets `result`. The likelihood is not called where the prior is zero."""
-    if model.gradient and not model.terms:
-        return for_gradient(model)
-
-    def write(adaptor: Adaptor) -> None:
-        adaptor.write("lp = 0.0")
-        for term in model.terms:
-            adaptor.call(term, "if lp > -inf: lp += total({})")
-        adaptor.write("chain.result = lp")
-
-    return _kept(model, "density", write)
+def _plain_argument(function: UserFunction, name: str, scope: _Scope) -> str:
+    """Each call gets its own copy of a parameter, so a function that writes to it harms nothing."""
+    if name not in function.parameters:
+        return "rng" if name == RNG else scope.name(function.constants[name])
+    parameter = function.parameters[name]
+    if not parameter.shape:
+        return _number(parameter)
+    view = f"trial[{parameter.span.start}:{parameter.span.stop}]"
+    view += f".reshape({parameter.shape})" * (len(parameter.shape) > 1)
+    return f"{view}.astype(int64)" if parameter.is_integer else f"{view}.copy()"
 
 
-def for_gradient(model: Model) -> Adaptor:
-    """Sets `result` and `gradient`."""
-
-    def write(adaptor: Adaptor) -> None:
-        assert model.gradient is not None
-        adaptor.call(model.gradient, "value, slopes = {}")
-        adaptor.write("chain.result = lp = total(value)")
-        for index, parameter in enumerate(model.parameters.values()):
-            if not parameter.is_integer:
-                adaptor.write(
-                    f"if lp > -inf: put(chain.gradient, {parameter.start}, slopes[{index}], {parameter.shape})"
-                )
-
-    return _kept(model, "gradient", write)
-
-
-def for_likelihood(model: Model, shape: tuple[int, ...]) -> Adaptor:
-    """Sets `log_lik`."""
-
-    def write(adaptor: Adaptor) -> None:
-        assert model.likelihood is not None
-        adaptor.call(model.likelihood, f"put(chain.log_lik, 0, {{}}, {shape})")
-
-    return _kept(model, ("likelihood", shape), write)
+def _compiled_argument(
+    function: UserFunction, name: str, scope: _Scope, fields: dict[str, Any], rng: np.random.Generator
+) -> str:
+    """Arrays and the generator become `fields` of the callback. Other constants are compiled in."""
+    field = f"argument_{len(fields)}"
+    if parameter := function.parameters.get(name):
+        if not parameter.shape:
+            return _number(parameter)
+        fields[field] = fields["scratch"][parameter.span].reshape(parameter.shape)
+        return f"callback.{field}" + ".astype(int64)" * parameter.is_integer
+    if name != RNG and not isinstance(function.constants[name], np.ndarray):
+        return scope.name(function.constants[name])
+    fields[field] = rng if name == RNG else function.constants[name]
+    return f"callback.{field}"
 
 
-def for_update(model: Model, function: UserFunction, targets: Sequence[Placed]) -> Adaptor:
-    """Sets the targets' trial values from a conditional or a proposal, and `result` from a proposal."""
+def for_density(terms: Sequence[UserFunction]) -> Adaptor:
+    """The result is the sum of the terms. The likelihood is not called where the prior is zero."""
+    lines = [f"if result > -inf: result += total({{{index}}})" for index in range(len(terms))]
+    return Adaptor(["result = 0.0", *lines], terms)
 
-    def write(adaptor: Adaptor) -> None:
-        is_proposal = function.role == "proposal"
-        adaptor.call(function, "new = {}" if is_proposal or len(targets) > 1 else "new = ({},)")
-        for index, target in enumerate(targets):
-            adaptor.write(f"put(trial, {target.start}, new[{index}], {target.shape})")
-        if is_proposal:
-            adaptor.write(f"chain.result = total(new[{len(targets)}])")
 
-    return _kept(model, (function, *targets), write)
+def for_gradient(function: UserFunction, parameters: Sequence[Placed]) -> Adaptor:
+    """The result is the log density, and `out` takes its gradient in all but the integers."""
+    lines = [
+        f"if result > -inf: put(out, {parameter.start}, slopes[{index}], {parameter.shape})"
+        for index, parameter in enumerate(parameters)
+        if not parameter.is_integer
+    ]
+    return Adaptor(["value, slopes = {0}", "result = total(value)", *lines], [function], parameters)
+
+
+def for_likelihood(function: UserFunction, shape: tuple[int, ...]) -> Adaptor:
+    """`out` takes the pointwise log-likelihood."""
+    return Adaptor([f"put(out, 0, {{0}}, {shape})", "result = 0.0"], [function])
+
+
+def for_update(function: UserFunction, moved: Sequence[Placed]) -> Adaptor:
+    """`out` takes the values that a conditional or a proposal draws. The result is a proposal's Hastings term."""
+    is_proposal = function.role == "proposal"
+    lines = ["new = {0}" if is_proposal or len(moved) > 1 else "new = ({0},)"]
+    lines += [f"put(out, {parameter.start}, new[{index}], {parameter.shape})" for index, parameter in enumerate(moved)]
+    lines.append(f"result = total(new[{len(moved)}])" if is_proposal else "result = 0.0")
+    return Adaptor(lines, [function], moved)

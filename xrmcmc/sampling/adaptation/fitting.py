@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xrmcmc.sampling.adaptation.tuning import History, Metric, Scales
-from xrmcmc.sampling.steps.metropolis_kernel import DEGREES
-
-MOST_CORRELATED = 400  # Beyond this many coordinates, a window has too few draws to fit correlations.
+from xrmcmc.sampling.adaptation.metric import DEGREES, Metric
+from xrmcmc.sampling.adaptation.windows import Window
 
 
 class Shape(NamedTuple):
-    """The contents of a `Metric`."""
+    """A candidate for a `Metric`, whose docstring describes the fields."""
 
     centre: np.ndarray
     scale: np.ndarray
@@ -31,56 +29,23 @@ class Shape(NamedTuple):
         return rows, np.log(1 + skew * bent / np.sqrt(1 + bent * bent)).sum(axis=0)
 
     def stretched(self, rows: np.ndarray, power: int) -> np.ndarray:
+        """The rows times a power of the matrix that gives the correlations."""
         if not self.stretch.size:
             return rows
         return rows + (rows @ self.directions.T * (self.stretch**power - 1)) @ self.directions
 
 
-def window_ends(warmup: int) -> list[int]:
-    """Windows triple in length. The last fifth of warm-up only tunes step sizes.
-
-    >>> window_ends(1000)
-    [9, 29, 88, 266, 800]
-    """
-    ends, end = [], warmup * 4 // 5
-    while end >= 8:
-        ends.append(end)
-        end //= 3
-    return ends[::-1]
-
-
-def new_scales(values: np.ndarray) -> Scales:
-    return Scales(value=values, reversals=len(values), last_error=len(values))
-
-
-def new_metric(size: int, *, correlated: bool) -> Metric:
-    rank = size if correlated else 0
-    return Metric(size=size, centre=size, scale=np.ones(size), skew=size, stretch=rank, directions=rank * size)
-
-
-def new_history(size: int, warmup: int) -> History:
-    capacity = min(warmup * 4 // 5, max(800, min(4 * size, 2000)), max(50, 1_000_000 // size))
-    return History(capacity=capacity, rows=capacity * (2 * size + 1))
-
-
-def open_window(history: History, length: int) -> None:
-    """Empty the history for the next `length` iterations; 0 closes it for good."""
-    history.count = 0
-    history.every = -(-length // history.capacity) if length else 0
-
-
-def window_of(history: History, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The positions, gradients and log densities so far."""
-    rows = history.rows.reshape(-1, 2 * size + 1)[: history.count]
-    return rows[:, :size], rows[:, size:-1], rows[:, -1]
+def _draws_of(window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return window.positions[: window.count], window.gradients[: window.count], window.log_densities[: window.count]
 
 
 def adopt(metric: Metric, shape: Shape) -> None:
+    """Write a fit into the metric that the kernels read."""
     metric.rank = shape.stretch.size
     metric.centre[:], metric.scale[:] = shape.centre, shape.scale
     metric.skew[:] = 0 if shape.skew is None else shape.skew
     metric.stretch[: metric.rank] = shape.stretch
-    metric.directions[: shape.directions.size] = shape.directions.ravel()
+    metric.directions[: metric.rank] = shape.directions.reshape(-1, metric.scale.size)
 
 
 def _centred(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -97,14 +62,14 @@ def _with_axes(shape: Shape, covariance: np.ndarray, low: float, high: float) ->
     """Add the principal axes whose variance lies outside (low, high)."""
     variances, axes = np.linalg.eigh(covariance)
     kept = (variances <= low) | (variances >= high)
-    kept |= 2 * np.count_nonzero(kept) > kept.size  # The rest then cost little more.
+    kept |= 2 * np.count_nonzero(kept) > kept.size  # With over half of the axes, the rest cost little more.
     stretch = np.sqrt(np.maximum(variances[kept], 1e-14))
     if not np.isfinite(variances).all():
         raise np.linalg.LinAlgError
     return shape._replace(stretch=stretch, directions=axes.T[kept])
 
 
-def _balance(shape: Shape, draws: np.ndarray, slopes: np.ndarray, tolerance: float) -> Shape:
+def _match_gradients(shape: Shape, draws: np.ndarray, slopes: np.ndarray, tolerance: float) -> Shape:
     """The covariance S with S cov(gradient) S = cov(draw), from centred rows.
 
     It minimises the Fisher divergence from a Gaussian, and is exact for a Gaussian posterior from any
@@ -120,34 +85,35 @@ def _balance(shape: Shape, draws: np.ndarray, slopes: np.ndarray, tolerance: flo
     return _with_axes(shape, half @ half.T, 1 / tolerance, tolerance)
 
 
-def _from_slopes(
+def _diagonal_from_gradients(
     positions: np.ndarray, gradients: np.ndarray, previous: np.ndarray
 ) -> tuple[Shape, np.ndarray, np.ndarray]:
-    """The uncorrelated form of `_balance`, with the centred draws and gradients."""
+    """The uncorrelated form of `_match_gradients`, with the centred draws and gradients."""
     centre, draws, spread = _centred(positions)
     _, slopes, steepness = _centred(gradients)
-    scale = np.minimum(np.sqrt(spread / steepness), 1e4 * spread)  # A straight tail has no curvature.
+    scale = np.minimum(np.sqrt(spread / steepness), 1e4 * spread)  # The gradient of an exponential tail never varies.
     return Shape(centre, _usable(scale, previous)), draws, slopes
 
 
 @np.errstate(all="ignore")
-def fit_for_nuts(history: History, metric: Metric, kind: str) -> Shape:
+def fit_for_nuts(window: Window, metric: Metric, kind: str) -> Shape:
     """A diagonal metric, with the correlations that prove useful on draws held out from the fit."""
-    size = metric.size
-    positions, gradients, _ = window_of(history, size)
-    diagonal, draws, slopes = _from_slopes(positions, gradients, metric.scale)
+    size = metric.scale.size
+    positions, gradients, _ = _draws_of(window)
+    diagonal, draws, slopes = _diagonal_from_gradients(positions, gradients, metric.scale)
     fitted = len(draws) * 4 // 5
     if not metric.stretch.size or fitted < size + 4:
         return diagonal
     with suppress(np.linalg.LinAlgError):
         if kind == "dense":
-            return _balance(diagonal, draws, slopes, 1.0)
+            return _match_gradients(diagonal, draws, slopes, 1.0)
         standard = draws / diagonal.scale
         variances = np.linalg.eigvalsh(standard.T @ standard)
-        if variances[-1] < 4 * variances[0]:
+        if variances[-1] < 4 * variances[0]:  # The correlations are too weak to be worth their cost.
             return diagonal
-        dense = _balance(diagonal, _centred(draws[:fitted])[1], _centred(slopes[:fitted])[1], 1.5)
+        dense = _match_gradients(diagonal, _centred(draws[:fitted])[1], _centred(slopes[:fitted])[1], 1.5)
         held, held_slopes = standard[fitted:], slopes[fitted:] * diagonal.scale
+        # In the standard coordinates of a good fit, both the draws and their gradients are small.
         losses = [
             np.linalg.norm(shape.stretched(held, -1)) * np.linalg.norm(shape.stretched(held_slopes, 1))
             for shape in (dense, diagonal)
@@ -158,26 +124,27 @@ def fit_for_nuts(history: History, metric: Metric, kind: str) -> Shape:
 
 
 @np.errstate(all="ignore")
-def fit_for_metropolis(history: History, metric: Metric, fallback: np.ndarray, *, is_fitted: bool) -> Shape:
-    """Of the present fit, one to the draws and one to their gradients, that which follows the density best."""
-    size, correlated = metric.size, metric.stretch.size > 0
-    positions, gradients, heights = window_of(history, size)
+def fit_for_metropolis(window: Window, metric: Metric, fallback: np.ndarray, *, is_fitted: bool) -> Shape:
+    """The best match to the density among the present fit, a fit to the draws, and a fit to their gradients."""
+    size, correlated = metric.scale.size, metric.stretch.size > 0
+    positions, gradients, log_densities = _draws_of(window)
     candidates = [_from_moments(positions, fallback, correlated)]
     if is_fitted:
-        directions = metric.directions[: metric.rank * size].reshape(-1, size)
+        directions = metric.directions[: metric.rank]
         skew = metric.skew if metric.skew.any() else None
         candidates.append(Shape(metric.centre, metric.scale, metric.stretch[: metric.rank], directions, skew))
-    probed = gradients[:, 0] == gradients[:, 0]
+    probed = ~np.isnan(gradients[:, 0])  # Only some draws have a gradient.
     probed[probed] = np.isfinite(gradients[probed]).all(axis=1)
     if (count := np.count_nonzero(probed)) >= size + 4:
         with suppress(np.linalg.LinAlgError):
-            shape, draws, slopes = _from_slopes(positions[probed], gradients[probed], fallback)
-            shape = _balance(shape, draws, slopes, 1.02) if correlated else shape
+            shape, draws, slopes = _diagonal_from_gradients(positions[probed], gradients[probed], fallback)
+            shape = _match_gradients(shape, draws, slopes, 1.02) if correlated else shape
+            # One Newton step from the mean draw finds the centre even if the chain is still travelling.
             newton = shape.scale * shape.stretched(shape.scale * gradients[probed].sum(axis=0) / count, 2)
             candidates.append(shape._replace(centre=shape.centre + newton))
     if len(candidates) == 1:
         return candidates[0]
-    return min(candidates, key=lambda shape: _misfit(shape, positions, heights))
+    return min(candidates, key=lambda shape: _misfit(shape, positions, log_densities))
 
 
 def _from_moments(positions: np.ndarray, fallback: np.ndarray, correlated: bool) -> Shape:
@@ -201,13 +168,13 @@ def _from_moments(positions: np.ndarray, fallback: np.ndarray, correlated: bool)
     return shape
 
 
-def _misfit(shape: Shape, positions: np.ndarray, heights: np.ndarray) -> float:
-    """The spread of the log importance weights, under the Gaussian or the t, whichever is less."""
+def _misfit(shape: Shape, positions: np.ndarray, log_densities: np.ndarray) -> float:
+    """How far log(posterior / fit) is from constant over the draws, for a Gaussian or a t fit, whichever is nearer."""
     rows, bend = shape.straightened(positions)
     white = shape.stretched(rows, -1)
-    squares, doubled = np.einsum("ij,ij->i", white, white), 2 * (heights + bend)
+    squares, doubled = np.einsum("ij,ij->i", white, white), 2 * (log_densities + bend)
     tails = (DEGREES + white.shape[1]) * np.log(DEGREES + squares)
     weights = np.array([doubled + squares, doubled + tails])
-    weights -= weights.sum(axis=1, keepdims=True) / len(heights)
+    weights -= weights.sum(axis=1, keepdims=True) / len(log_densities)
     misfit = float(np.einsum("ij,ij->i", weights, weights).min())
     return misfit if misfit == misfit else np.inf

@@ -1,23 +1,37 @@
-"""What every step provides."""
+"""What every step provides, and what it is given to build one chain's state."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from xrmcmc.errors import require_choice
-from xrmcmc.models.functions import UserFunction
-from xrmcmc.models.model import Model
 from xrmcmc.models.parameters import Placed
+from xrmcmc.models.target import Target
+from xrmcmc.numerics.compiled import Kernel
 
-if TYPE_CHECKING:
-    from xrmcmc.numerics.compiled import Kernel
-    from xrmcmc.sampling.chain import Runner
+
+class Setting(NamedTuple):
+    """What one chain gives a step to build its state from."""
+
+    parameters: list[Placed]  # Those that the step moves.
+    warmup: int
+    statistics: np.ndarray  # Where the kernel writes the step's `statistics`, in their order.
+    update: Any  # The callback of the step's `function`, if it has one.
+    gradient: Any  # If the step `needs_gradient`, the callback that gives the density and writes to `slopes`.
+    slopes: np.ndarray
 
 
 class Step:
-    """An update of some parameters. It holds settings only; each chain builds its own state from it."""
+    """An update of some parameters. It holds settings only; each chain builds its own state from it.
 
-    statistics: ClassVar[tuple[str, ...]] = ()  # Fields of the state that the run records.
+    The state is a `Struct`, whose `SAVED` fields are what a checkpoint keeps.
+    """
+
+    statistics: ClassVar[Mapping[str, type]] = {}  # What the run records of each draw, with its type.
     needs_density: ClassVar[bool] = True
+    needs_gradient: ClassVar[bool] = False
+    can_diverge: ClassVar[bool] = False
 
     def __init__(self, names: str | Sequence[str]) -> None:
         self.names = (names,) if isinstance(names, str) else tuple(names)
@@ -32,38 +46,36 @@ class Step:
         """The settings that differ from the defaults; a function's name stands for it."""
         return {}
 
+    def attributes(self) -> dict[str, Any]:
+        """What the step adds to the run's attributes."""
+        return {}
+
     @property
     def is_declared(self) -> bool:
-        """Whether it works on declared values, and so may start on a bound."""
+        """Whether it works on declared values rather than the free scale, and so may start on a bound."""
         return False
 
-    def targets(self, model: Model) -> list[Placed]:
-        for name in self.names:
-            require_choice(f"parameter in {type(self).__name__}:", name, model.parameters)
-        return [model.parameters[name] for name in self.names]
-
-    def plan(self, model: Model) -> list["Step"]:
-        """The steps that do this one's work on the model, or an error if it cannot."""
-        return [self]
-
-    def function(self, model: Model) -> UserFunction | None:
-        """The user's conditional or proposal."""
+    @property
+    def function(self) -> tuple[str, Callable[..., Any]] | None:
+        """The user's conditional or proposal, after its role."""
         return None
 
-    def build(self, runner: "Runner", size: int) -> tuple["Kernel", Any]:
-        """The kernel, and one chain's state for `size` free coordinates."""
+    def moved(self, target: Target) -> list[Placed]:
+        """The parameters that it updates."""
+        for name in self.names:
+            require_choice(f"parameter in {type(self).__name__}:", name, target.parameters)
+        return [target.parameters[name] for name in self.names]
+
+    def plan(self, target: Target) -> list["Step"]:
+        """The steps that do this one's work on the target, or an error if it cannot."""
+        return [self]
+
+    def build(self, setting: Setting) -> tuple[Kernel, Any]:
+        """The kernel, and one chain's state for it. Kernels are imported only here, since they import Numba."""
         raise NotImplementedError
 
     def adapt(self, state: Any, windows: Sequence[int]) -> None:
         """Learn from the warm-up window just closed, if any, and prepare for those of these lengths."""
-
-
-def random_function(model: Model, role: str, function: Callable[..., Any]) -> UserFunction:
-    """A function of a generator and named arguments, kept on the model with its compiled form."""
-    key = (role, id(function))  # The entry keeps the function alive, so its id is never reused.
-    if key not in model.cache:
-        model.cache[key] = UserFunction(role, function, model.parameters, model.data, takes_rng=True)
-    return model.cache[key]
 
 
 def name_of(function: Callable[..., Any]) -> str:

@@ -1,171 +1,211 @@
-"""One chain's state, the calls to the user's functions, and the loop over iterations."""
+"""What all steps' kernels share: one chain's state, its calls to the user's functions, and the loop."""
 
 import math
+from collections.abc import Sequence
 
-from xrmcmc.models.structs import Floats, Ints, Struct, Words, call, entry, floats_at, inner
-from xrmcmc.models.transforms import Block, constrain, unconstrain
-from xrmcmc.sampling._native.random import uniform
-from xrmcmc.sampling._native.vectors import copy
+import numpy as np
 
-RUNNING, RAISED, INFINITE, OUTSIDE, IMPOSSIBLE, STOPPED = range(6)
+from xrmcmc.models.parameters import Placed, coordinates_of
+from xrmcmc.models.transforms import COORDINATE, constrain, unconstrain
+from xrmcmc.numerics.compiled import inner_kernel
+from xrmcmc.numerics.vectors import copy
+from xrmcmc.sampling._native.calls import Callback, Sweep, entry, run_callback, run_step
+from xrmcmc.sampling._native.structs import Matrix, Struct, Vector, array_of
+
+# A chain's status. When chains fail at once, the lowest is reported.
+RUNNING = 0
+RAISED = 1  # A user's function raised an exception.
+INFINITE = 2  # The log density was +inf.
+OUTSIDE = 3  # A conditional drew a value that its declaration forbids.
+IMPOSSIBLE = 4  # One step moved to where another finds no density.
+STOPPED = 5  # It was asked to stop.
 
 
 class Chain(Struct):
-    """Between steps, `trial` equals `values`. Once `status` is set, every density reads -inf."""
+    """Steps write a proposal into `trial`, where the callbacks read it. Between steps, `trial` equals `values`.
 
-    random: Words
-    size: int
-    values: Floats
-    lp: float  # On the declared scale. NaN until it is needed, after a step that does not compute it.
-    changes: int
+    Once `status` is set, every density reads -inf, so each step runs out by rejecting.
+    """
+
+    rng: np.random.Generator
+    values: Vector  # The declared values of all parameters.
+    trial: Vector
+    lp: float  # The log density at `values`, without Jacobians. After a Gibbs step, NaN until it is needed.
+    changes: int  # How often `values` has changed.
     iteration: int
     warmup: int
-
-    # What the adaptors of the user's functions read and write.
-    trial: Floats
-    scratch: Floats
-    gradient: Floats
-    log_lik: Floats
-    generator: Words
-    result: float
-    returned: int
-    density_function: int
-    likelihood_function: int
+    density: Callback
 
     status: int
     stop: int  # Set from outside, to end the loop at the next evaluation.
-    failed_function: int
-    failed_at: Floats
-    nans: int
-    evaluations: float
-    divergent: float
+    failed_callback: int
+    failed_at: Vector
+    nans: int  # Proposals at which a function gave NaN.
+    evaluations: int  # Since the last draw.
+    divergent: int  # Since the last draw.
 
-    step_count: int
-    steps: Ints  # Per step: the addresses of its kernel, block and struct.
-    output_count: int
-    outputs: Ints  # Per recorded variable: source address, size, target address.
-    until: int
-    thin: int
-    first_recorded: int
-    row: int
-
-    SAVED = ("random", "values", "trial", "lp", "changes", "iteration", "nans", "evaluations", "divergent")
+    SAVED = ("values", "trial", "lp", "changes", "iteration", "nans", "evaluations", "divergent")
 
 
-@inner
-def fail(chain: Chain, status: int, function: int) -> None:
+class Coordinates(Struct):
+    """The parameters that one step updates, on the free scale."""
+
+    table: array_of(COORDINATE, 1)  # type: ignore[valid-type]
+    position: Vector
+    log_jacobian: float
+    candidate: Vector
+    candidate_jacobian: float
+    last_values: Vector  # The declared values to which `position` belongs.
+
+    SAVED = ("position", "log_jacobian", "last_values")
+
+    def __init__(self, parameters: Sequence[Placed]) -> None:
+        table = coordinates_of(parameters)
+        super().__init__(table=table, position=table.shape, candidate=table.shape, last_values=table.shape)
+        self.last_values[:] = np.nan
+
+
+@inner_kernel
+def fail(chain: Chain, status: int, callback: Callback) -> None:
     if chain.status == RUNNING:
         chain.status = status
-        chain.failed_function = function
-        copy(chain.failed_at, chain.trial, chain.size)
+        chain.failed_callback = callback.number
+        copy(chain.failed_at, chain.trial)
 
 
-@inner
-def call_user(chain: Chain, function: int) -> bool:
-    """Run an adaptor on the trial values, and tell whether it returned."""
-    if chain.status != RUNNING:
-        return False
-    if chain.stop:
+@inner_kernel
+def call_user(chain: Chain, callback: Callback) -> float:
+    """A callback's result at the trial values, or -inf if the chain has failed or been stopped."""
+    if chain.stop and chain.status == RUNNING:
         chain.status = STOPPED
-        return False
-    chain.returned = 0  # Only an adaptor's last line sets it, so no exception can pass unseen.
-    call(function, (chain,))
-    if not chain.returned:
-        fail(chain, RAISED, function)
-    return chain.returned != 0
+    if chain.status == RUNNING:
+        result, returned = run_callback(callback)
+        if returned:
+            return result
+        fail(chain, RAISED, callback)
+    return -math.inf
 
 
-@inner
-def evaluate(chain: Chain, function: int) -> float:
+@inner_kernel
+def evaluate(chain: Chain, callback: Callback) -> float:
     """The log density at the trial values: finite or -inf."""
     chain.evaluations += 1
-    if not call_user(chain, function):
-        return -math.inf
-    if chain.result < math.inf:
-        return chain.result
-    if chain.result == math.inf:
-        fail(chain, INFINITE, function)
+    lp = call_user(chain, callback)
+    if lp < math.inf:
+        return lp
+    if lp == math.inf:
+        fail(chain, INFINITE, callback)
     else:
         chain.nans += 1
     return -math.inf
 
 
-@inner
+@inner_kernel
 def refresh(chain: Chain) -> None:
     """Bring the current log density up to date."""
-    if chain.lp != chain.lp:
-        chain.lp = evaluate(chain, chain.density_function)
+    if math.isnan(chain.lp):
+        chain.lp = evaluate(chain, chain.density)
         if chain.lp == -math.inf:
-            fail(chain, IMPOSSIBLE, chain.density_function)
+            fail(chain, IMPOSSIBLE, chain.density)
 
 
-@inner
+@inner_kernel
 def commit(chain: Chain, lp: float) -> None:
     """Move to the trial values."""
-    copy(chain.values, chain.trial, chain.size)
+    copy(chain.values, chain.trial)
     chain.lp = lp
     chain.changes += 1
 
 
-@inner
-def catch_up(chain: Chain, block: Block) -> None:
-    """Recompute a block's position if another step has moved its parameters."""
-    for i in range(block.size):
-        if block.left[i] != chain.values[block.slot[i]]:
-            unconstrain(block)
+@inner_kernel
+def _note_values(chain: Chain, free: Coordinates) -> None:
+    table, values, last_values = free.table, chain.values, free.last_values
+    for i in range(len(table)):
+        last_values[i] = values[table[i].slot]
+
+
+@inner_kernel
+def catch_up(chain: Chain, free: Coordinates) -> None:
+    """Recompute a step's position if another step has moved its parameters."""
+    table = free.table
+    for i in range(len(table)):
+        if free.last_values[i] != chain.values[table[i].slot]:
+            free.log_jacobian = unconstrain(table, chain.values, free.position)
+            _note_values(chain, free)
             return
 
 
-@inner
-def candidate_density(chain: Chain, block: Block) -> float:
-    """The declared-scale log density at a block's candidate."""
-    return evaluate(chain, chain.density_function) if constrain(block) > -math.inf else -math.inf
+@inner_kernel
+def try_candidate(chain: Chain, free: Coordinates) -> bool:
+    """Make the candidate the trial values. False if rounding puts it on a bound."""
+    free.candidate_jacobian = constrain(free.table, free.candidate, chain.trial)
+    return free.candidate_jacobian > -math.inf
 
 
-@inner
-def commit_candidate(chain: Chain, block: Block, lp: float) -> None:
-    """Move to the candidate that was constrained last."""
+@inner_kernel
+def candidate_density(chain: Chain, free: Coordinates, callback: Callback) -> float:
+    """The log density at the candidate, without its Jacobian."""
+    return evaluate(chain, callback) if try_candidate(chain, free) else -math.inf
+
+
+@inner_kernel
+def commit_candidate(chain: Chain, free: Coordinates, lp: float) -> None:
+    """Move to the candidate that was tried last."""
     commit(chain, lp)
-    block.log_jacobian = block.candidate_jacobian
-    for i in range(block.size):
-        block.position[i] = block.candidate[i]
-        block.left[i] = chain.values[block.slot[i]]
+    free.log_jacobian = free.candidate_jacobian
+    copy(free.position, free.candidate)
+    _note_values(chain, free)
 
 
-@inner
+@inner_kernel
 def accepts(chain: Chain, log_ratio: float) -> tuple[bool, float]:
     """The Metropolis decision, and the probability that it had. NaN is a refusal."""
     if log_ratio >= 0:
         return True, 1.0
     probability = math.exp(log_ratio) if log_ratio < 0 else 0.0
-    return uniform(chain.random) < probability, probability
+    return chain.rng.random() < probability, probability
 
 
-@inner
-def _record(chain: Chain) -> None:
+class Loop(Struct):
+    """What `advance` does, and the draws that it leaves in the first `count` of `rows`."""
+
+    sweep: Sweep
+    until: int
+    thin: int
+    first_recorded: int  # The iteration from which draws are recorded.
+    likelihood: Callback
+    log_lik: Vector  # Where `likelihood` writes. If it is empty, that is not called.
+    statistics: Vector  # The chain's lp, evaluations and divergent, then what each step writes.
+    rows: Matrix  # Each holds values, statistics and log_lik.
+    count: int
+
+
+@inner_kernel
+def _record(chain: Chain, loop: Loop) -> None:
     refresh(chain)
-    if chain.likelihood_function:
-        call_user(chain, chain.likelihood_function)
+    if len(loop.log_lik):
+        call_user(chain, loop.likelihood)
     if chain.status == RUNNING:
-        for i in range(chain.output_count):
-            source, size, target = chain.outputs[3 * i], chain.outputs[3 * i + 1], chain.outputs[3 * i + 2]
-            copy(floats_at(target + 8 * size * chain.row), floats_at(source), size)
-        chain.row += 1
+        row, statistics, size = loop.rows[loop.count], loop.statistics, len(chain.values)
+        statistics[0], statistics[1], statistics[2] = chain.lp, chain.evaluations, chain.divergent
+        copy(row, chain.values)
+        copy(row[size:], statistics)
+        copy(row[size + len(statistics) :], loop.log_lik)
+        loop.count += 1
 
 
 @entry
-def advance(chain: Chain) -> float:
-    """Sweep through the steps until iteration `until`, recording the last of every `thin`."""
-    while chain.iteration < chain.until:
-        for i in range(chain.step_count):
-            call(chain.steps[3 * i], (chain, chain.steps[3 * i + 1], chain.steps[3 * i + 2]))
-            copy(chain.trial, chain.values, chain.size)
-        if (chain.iteration + 1 - chain.warmup) % chain.thin == 0:
-            if chain.iteration >= chain.first_recorded:
-                _record(chain)
-            chain.evaluations = 0.0
-            chain.divergent = 0.0
+def advance(chain: Chain, loop: Loop) -> float:
+    """Run the steps in turn until iteration `until` or the rows are full, recording the last of every `thin`."""
+    while chain.iteration < loop.until and loop.count < len(loop.rows):
+        for index in range(loop.sweep.count):
+            run_step(loop.sweep, index, chain)
+            copy(chain.trial, chain.values)
+        if (chain.iteration + 1 - chain.warmup) % loop.thin == 0:
+            if chain.iteration >= loop.first_recorded:
+                _record(chain, loop)
+            chain.evaluations = chain.divergent = 0
         if chain.status != RUNNING:
             break
         chain.iteration += 1
-    return 0.0
+    return 1.0

@@ -1,14 +1,16 @@
-"""Unadapted steps on the declared scale: the textbook random walk, Metropolis-Hastings and Gibbs."""
+"""Unadapted steps on the declared values: the textbook random walk, Metropolis-Hastings and Gibbs."""
 
 import math
 
-from xrmcmc.models.parameters import WHOLE
-from xrmcmc.models.structs import Floats, Struct, entry
-from xrmcmc.models.transforms import Block, is_inside
-from xrmcmc.sampling._native.random import normal
+from xrmcmc.models.transforms import WHOLE, is_inside
+from xrmcmc.numerics.compiled import inner_kernel
+from xrmcmc.sampling._native.calls import Callback, entry
+from xrmcmc.sampling._native.structs import Struct, Vector
 from xrmcmc.sampling.steps.chain_kernel import (
     OUTSIDE,
+    RUNNING,
     Chain,
+    Coordinates,
     accepts,
     call_user,
     commit,
@@ -18,41 +20,57 @@ from xrmcmc.sampling.steps.chain_kernel import (
 )
 
 
-class Declared(Struct):
-    function: int  # The user's proposal or conditional, or 0 for a random walk.
-    scale: Floats
-    accepted: float
+class WalkState(Struct):
+    free: Coordinates
+    scale: Vector
+    statistics: Vector
+
+
+class UpdateState(Struct):
+    free: Coordinates
+    update: Callback  # The user's proposal or conditional.
+    statistics: Vector
+
+
+@inner_kernel
+def _decide(chain: Chain, free: Coordinates, hastings: float) -> bool:
+    """Accept or reject the trial values."""
+    if not is_inside(free.table, chain.trial):
+        return False
+    lp = evaluate(chain, chain.density)
+    moved = accepts(chain, lp - chain.lp + hastings)[0]
+    if moved:
+        commit(chain, lp)
+    return moved
 
 
 @entry
-def textbook_metropolis(chain: Chain, block: Block, step: Declared) -> float:
+def random_walk(chain: Chain, step: WalkState) -> float:
     refresh(chain)
-    step.accepted = hastings = 0.0
-    if step.function:
-        if not call_user(chain, step.function):
-            return 0.0
-        hastings = chain.result
-        if hastings != hastings:
-            chain.nans += 1
-    else:
-        for i in range(block.size):
-            move = step.scale[i] * normal(chain.random)
-            if block.kind[i] == WHOLE:
-                move = move + 0.5 - (move + 0.5) % 1.0
-            chain.trial[block.slot[i]] += move
-    if is_inside(block):
-        lp = evaluate(chain, chain.density_function)
-        if accepts(chain, lp - chain.lp + hastings)[0]:
-            commit(chain, lp)
-            step.accepted = 1.0
-    return 0.0
+    table = step.free.table
+    for i in range(len(table)):
+        move = step.scale[i] * chain.rng.standard_normal()
+        if table[i].kind == WHOLE:
+            move = move + 0.5 - (move + 0.5) % 1.0  # The nearest whole number.
+        chain.trial[table[i].slot] += move
+    step.statistics[0] = _decide(chain, step.free, 0.0)
+    return 1.0
 
 
 @entry
-def gibbs(chain: Chain, block: Block, step: Declared) -> float:
-    if call_user(chain, step.function):
-        if is_inside(block):
-            commit(chain, math.nan)
-        else:
-            fail(chain, OUTSIDE, step.function)
-    return 0.0
+def metropolis_hastings(chain: Chain, step: UpdateState) -> float:
+    refresh(chain)
+    hastings = call_user(chain, step.update)
+    chain.nans += math.isnan(hastings)
+    step.statistics[0] = _decide(chain, step.free, hastings)
+    return 1.0
+
+
+@entry
+def gibbs(chain: Chain, step: UpdateState) -> float:
+    call_user(chain, step.update)
+    if not is_inside(step.free.table, chain.trial):
+        fail(chain, OUTSIDE, step.update)
+    if chain.status == RUNNING:
+        commit(chain, math.nan)
+    return 1.0

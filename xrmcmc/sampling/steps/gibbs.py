@@ -1,23 +1,36 @@
 """Draws from the user's full conditionals."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from xrmcmc.models.functions import UserFunction
-from xrmcmc.models.model import Model
-from xrmcmc.sampling.steps.base import Step, name_of, random_function
-
-if TYPE_CHECKING:
-    from xrmcmc.numerics.compiled import Kernel
-    from xrmcmc.sampling.chain import Runner
+from xrmcmc.numerics.compiled import Kernel
+from xrmcmc.sampling.steps.base import Setting, Step, name_of
 
 
 class Gibbs(Step):
-    """Draw parameters from their full conditional, `conditional(rng, ...)`.
+    """Draw parameters from their full conditional distribution.
 
-    Its other arguments are matched by name. It returns the new value, or a tuple of them for several
-    names. Take all randomness from `rng`, a NumPy Generator, so that the seed repeats the run.
+    Parameters
+    ----------
+    names : str or sequence of str
+        The parameters to draw.
+    conditional : callable
+        ``conditional(rng, ...)`` returns the new value, or a tuple of them for several names. Its other
+        arguments are matched by name. Take all randomness from `rng`, a NumPy Generator, so that the seed
+        repeats the run.
 
+    Notes
+    -----
+    A model that has only Gibbs steps needs no density. A draw outside the parameter's declaration is an
+    error, as is one where the model's density is zero.
+
+    References
+    ----------
+    Gelfand and Smith (1990). Sampling-based approaches to calculating marginal densities. Journal of the
+    American Statistical Association 85(410). doi:10.1080/01621459.1990.10476213
+
+    Examples
+    --------
     >>> def draw_x(rng, y):
     ...     return rng.normal(0.5 * y, 0.75**0.5)
     >>> Gibbs("x", draw_x)
@@ -37,10 +50,12 @@ class Gibbs(Step):
     def is_declared(self) -> bool:
         return True
 
-    def function(self, model: Model) -> UserFunction:
-        return random_function(model, "conditional", self.conditional)
+    @property
+    def function(self) -> tuple[str, Callable[..., Any]]:
+        return "conditional", self.conditional
 
-    def build(self, runner: "Runner", size: int) -> tuple["Kernel", Any]:
-        from xrmcmc.sampling.steps.declared_kernel import Declared, gibbs
+    def build(self, setting: Setting) -> tuple[Kernel, Any]:
+        from xrmcmc.sampling.steps.declared_kernel import Coordinates, UpdateState, gibbs
 
-        return gibbs, Declared(function=runner.bind_update(self))
+        free = Coordinates(setting.parameters)
+        return gibbs, UpdateState(free=free, update=setting.update, statistics=setting.statistics)

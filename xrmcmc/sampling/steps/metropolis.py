@@ -1,37 +1,56 @@
 """Metropolis and Metropolis-Hastings steps."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xrmcmc.models.functions import UserFunction
-from xrmcmc.models.model import Model, shaped
-from xrmcmc.models.parameters import Simplex
-from xrmcmc.sampling.steps.base import Step, name_of, random_function
-
-if TYPE_CHECKING:
-    from xrmcmc.numerics.compiled import Kernel
-    from xrmcmc.sampling.chain import Runner
+from xrmcmc.models.parameters import Placed, Simplex
+from xrmcmc.models.target import Target
+from xrmcmc.numerics.compiled import Kernel
+from xrmcmc.sampling.steps.base import Setting, Step, name_of
 
 _FEWEST_FOR_A_FIT = 30
 
 
 class Metropolis(Step):
-    """Propose and accept or reject. By default the proposals adapt, in warm-up only, and a draw takes several.
+    """Propose a move, and accept or reject it.
 
-    `scale` gives the textbook random walk on the declared values: one joint Gaussian proposal per draw,
-    rounded for integers, with this sd (a number, an array, or a dict by name).
+    By default the proposals adapt, in warm-up only, and a draw takes several of them.
 
-    `proposal(rng, ...)` gives Metropolis-Hastings. It returns the candidate for each name, then
-    log q(current | candidate) - log q(candidate | current), which is 0 for a symmetric proposal.
+    Parameters
+    ----------
+    names : str or sequence of str
+        The parameters to update.
+    scale : float, array_like or mapping by name, optional
+        Gives the textbook random walk on the declared values: one joint Gaussian proposal per draw with this
+        standard deviation, rounded for integers. A `Simplex` cannot be moved in this way.
+    proposal : callable, optional
+        Gives Metropolis-Hastings. ``proposal(rng, ...)`` returns the candidate for each name, then
+        log q(current | candidate) - log q(candidate | current), which is 0 for a symmetric proposal.
 
+    Notes
+    -----
+    A candidate that breaks its declaration, or whose density is NaN, is rejected. The adaptive default fits
+    a skewed multivariate t to the warm-up and proposes from it by Crank-Nicolson moves, mixed with random
+    walks. It moves integers one at a time. The manual's page on methods gives the details.
+
+    References
+    ----------
+    Hastings (1970). Monte Carlo sampling methods using Markov chains and their applications. Biometrika
+    57(1). doi:10.1093/biomet/57.1.97
+
+    Cotter, Roberts, Stuart and White (2013). MCMC methods for functions: modifying old algorithms to make
+    them faster. Statistical Science 28(3). doi:10.1214/13-STS421
+
+    Examples
+    --------
     >>> Metropolis("p", scale=0.05)
     Metropolis(['p'], scale=0.05)
     """
 
-    statistics = ("accepted",)
+    statistics: ClassVar[Mapping[str, type]] = {"accepted": float}
 
     def __init__(
         self,
@@ -60,66 +79,73 @@ class Metropolis(Step):
     def is_declared(self) -> bool:
         return self.scale is not None or self.proposal is not None
 
-    def function(self, model: Model) -> UserFunction | None:
-        return None if self.proposal is None else random_function(model, "proposal", self.proposal)
+    @property
+    def function(self) -> tuple[str, Callable[..., Any]] | None:
+        return None if self.proposal is None else ("proposal", self.proposal)
 
-    def plan(self, model: Model) -> list[Step]:
-        targets = self.targets(model)
+    def plan(self, target: Target) -> list[Step]:
+        moved = self.moved(target)
         if self.scale is not None:
-            self._scales(model)
+            self._scales(moved)
         if self.is_declared:
             return [self]
-        groups = ([t.name for t in targets if t.is_integer == whole] for whole in (False, True))
+        groups = ([p.name for p in moved if p.is_integer == whole] for whole in (False, True))
         return [Metropolis(names) for names in groups if names]
 
-    def _scales(self, model: Model) -> np.ndarray:
+    def _scales(self, moved: Sequence[Placed]) -> np.ndarray:
         scales = []
-        for target in self.targets(model):
-            if isinstance(target.declaration, Simplex):
-                raise ValueError(f"A random walk would leave the simplex {target.name!r}. Leave out scale=.")
-            scale = self.scale[target.name] if isinstance(self.scale, dict) else self.scale
-            if np.shape(scale) not in ((), target.shape):
-                raise ValueError(f"scale does not fit {target.name}'s shape {target.shape}. Give a dict by name.")
-            scales.append(shaped(target, scale).ravel())
+        for parameter in moved:
+            name, shape = parameter.name, parameter.shape
+            if isinstance(parameter.declaration, Simplex):
+                raise ValueError(f"A random walk would leave the simplex {name!r}. Leave out scale=.")
+            scale = self.scale[name] if isinstance(self.scale, dict) else self.scale
+            if np.shape(scale) not in ((), shape):
+                raise ValueError(f"scale does not fit {name}'s shape {shape}. Give a dict by name.")
+            scales.append(parameter.shaped(scale).ravel())
         return np.concatenate(scales)
 
-    def build(self, runner: "Runner", size: int) -> tuple["Kernel", Any]:
-        from xrmcmc.sampling.adaptation import fitting as adaptation
-        from xrmcmc.sampling.steps.declared_kernel import Declared, textbook_metropolis
-        from xrmcmc.sampling.steps.metropolis_kernel import Adapted, adapted_metropolis
+    def build(self, setting: Setting) -> tuple[Kernel, Any]:
+        from xrmcmc.sampling.adaptation.metric import MOST_CORRELATED
+        from xrmcmc.sampling.steps import declared_kernel as declared
+        from xrmcmc.sampling.steps import metropolis_kernel as adaptive
 
+        free, statistics = adaptive.Coordinates(setting.parameters), setting.statistics
         if self.proposal is not None:
-            return textbook_metropolis, Declared(function=runner.bind_update(self))
+            state = declared.UpdateState(free=free, update=setting.update, statistics=statistics)
+            return declared.metropolis_hastings, state
         if self.scale is not None:
-            return textbook_metropolis, Declared(scale=self._scales(runner.model))
-        is_real = not self.targets(runner.model)[0].is_integer  # Integers only ever sweep.
-        return adapted_metropolis, Adapted(
-            scales=adaptation.new_scales(np.ones(size + 2)),
-            metric=adaptation.new_metric(size, correlated=is_real and 1 < size <= adaptation.MOST_CORRELATED),
-            history=adaptation.new_history(size, runner.chain.warmup if is_real else 0),
-            white=size,
-            proposed=size,
-            noise=size,
+            scale = self._scales(setting.parameters)
+            return declared.random_walk, declared.WalkState(free=free, scale=scale, statistics=statistics)
+        size, is_real = len(free.table), not setting.parameters[0].is_integer  # Integers get scans alone, and no fit.
+        return adaptive.adaptive_metropolis, adaptive.MetropolisState(
+            free=free,
+            sizes=adaptive.StepSizes(size + 2, 1.0),
+            metric=adaptive.Metric(size, correlated=is_real and 1 < size <= MOST_CORRELATED),
+            window=adaptive.Window(size, setting.warmup if is_real else 0),
+            standard=(size,),
+            proposed=(size,),
+            work=(size,),
+            statistics=statistics,
         )
 
     def adapt(self, state: Any, windows: Sequence[int]) -> None:
-        from xrmcmc.sampling.adaptation import fitting as adaptation
+        from xrmcmc.sampling.adaptation.fitting import adopt, fit_for_metropolis
 
-        if self.is_declared or not state.history.capacity:
+        if self.is_declared or not state.window.capacity:
             return
-        size, history, scales = state.metric.size, state.history, state.scales
-        enough = size + 8  # Fewer draws cannot show correlations, and sweeps do as well as a diagonal fit.
-        if history.count >= max(enough, _FEWEST_FOR_A_FIT) or (history.count and not windows):
-            shape = adaptation.fit_for_metropolis(
-                history, state.metric, scales.value[:size] / 2.4, is_fitted=state.fitted
+        size, window, sizes = len(state.standard), state.window, state.sizes
+        enough = size + 8  # Fewer draws cannot show correlations, and scans do as well as a diagonal fit.
+        if window.count >= max(enough, _FEWEST_FOR_A_FIT) or (window.count and not windows):
+            # A scan's best step is about 2.4 sds, which gives the sd of a coordinate that has not moved.
+            adopt(
+                state.metric, fit_for_metropolis(window, state.metric, sizes.value[:size] / 2.4, is_fitted=state.fitted)
             )
-            adaptation.adopt(state.metric, shape)
-            scales.value[size:], scales.reversals[size:] = (2.38 / size**0.5, 1.0), 8
+            sizes.value[size:], sizes.reversals[size:] = (2.38 / size**0.5, 1.0), 8
             state.fitted, state.renewal, state.jumps_seen = 1, 0.3, 0.0
-        np.minimum(scales.reversals, 20, out=scales.reversals)
+        np.minimum(sizes.reversals, 20, out=sizes.reversals)  # Raises the gains again for the next window.
         length = windows[0] if windows else 0
-        adaptation.open_window(history, length)
-        rows = length // history.every if length else 0
+        window.open(length)
+        rows = length // window.every if length else 0
         state.probe_every = max(1, rows // (enough + 12)) if rows >= enough else 0
 
 

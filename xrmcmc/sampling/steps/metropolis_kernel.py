@@ -1,15 +1,22 @@
-"""Adapted Metropolis moves on the free scale."""
+"""Adaptive Metropolis on the free scale. `docs/methods.md` describes it as a whole.
+
+It has three moves. A *jump* proposes from the fitted multivariate t, nearly independently of the position.
+A *walk* is a Gaussian random walk with the fitted covariance. A *scan* walks in each coordinate in turn.
+"""
 
 import math
 
-from xrmcmc.models.parameters import WHOLE
-from xrmcmc.models.structs import Floats, Struct, entry, inner
-from xrmcmc.models.transforms import Block
-from xrmcmc.sampling._native.random import chi_square, fill_normal, normal
-from xrmcmc.sampling._native.vectors import copy, dot
-from xrmcmc.sampling.adaptation.tuning import History, Metric, Scales, is_due, remember, steer, stretch
+from xrmcmc.models.transforms import WHOLE
+from xrmcmc.numerics.compiled import inner_kernel
+from xrmcmc.numerics.vectors import copy, dot
+from xrmcmc.sampling._native.calls import entry
+from xrmcmc.sampling._native.structs import Struct, Vector
+from xrmcmc.sampling.adaptation.metric import DEGREES, Metric, correlate
+from xrmcmc.sampling.adaptation.step_size import StepSizes, steer
+from xrmcmc.sampling.adaptation.windows import Window, is_due, remember
 from xrmcmc.sampling.steps.chain_kernel import (
     Chain,
+    Coordinates,
     accepts,
     candidate_density,
     catch_up,
@@ -17,158 +24,164 @@ from xrmcmc.sampling.steps.chain_kernel import (
     refresh,
 )
 
-DEGREES = 5.0  # Of the t distribution that jumps leave invariant.
-GOOD_FIT = 0.4  # A jump that renews this much leaves no need for gradients.
-RENEWALS = 3.25  # How often an iteration should renew the position.
+# A jump's *renewal* is one minus the correlation that it leaves between the old position and the new.
+GOOD_RENEWAL = 0.4  # A fit whose jumps renew this much needs no gradients to improve it.
+RENEWALS = 3.25  # The sum of the renewals that one iteration aims for.
 WARMUP_RENEWALS = 2.0  # The fit needs less independence than the draws do.
-ENOUGH_RENEWALS = 2.5  # A fit that cannot give this many at the cost of a sweep needs the sweep too.
+ENOUGH_RENEWALS = 2.5  # If jumps that cost as much as a scan renew less, every iteration scans too.
 
 
-class Adapted(Struct):
-    scales: Scales  # One per coordinate, then the walk's and the jump's.
+class MetropolisState(Struct):
+    free: Coordinates
+    sizes: StepSizes  # One per coordinate for scans, then the walk's and the jump's.
     metric: Metric
-    history: History
-    fitted: int
-    probe_every: int
-    renewal: float  # The share of the position that a jump renews, on average.
+    window: Window
+    fitted: int  # Whether the metric has been fitted yet.
+    probe_every: int  # Every so many draws of the window get a gradient; none if 0.
+    renewal: float  # The running mean over the jumps since the last fit.
     jumps_seen: float
-    white: Floats  # The position in the metric's standard coordinates.
-    bend: float  # The log Jacobian of the metric's skew there.
-    proposed: Floats
-    noise: Floats
-    moves: float
-    accepted: float
+    standard: Vector  # The position in the metric's standard coordinates.
+    skew_jacobian: float  # The log Jacobian of the metric's skew there.
+    proposed: Vector
+    work: Vector
+    proposals: int
+    accepted: int
+    statistics: Vector
 
-    SAVED = ("fitted", "probe_every", "renewal", "jumps_seen")
+    SAVED = ("free", "sizes", "metric", "window", "fitted", "probe_every", "renewal", "jumps_seen")
 
 
-@inner
-def _decide(chain: Chain, block: Block, step: Adapted, correction: float) -> tuple[bool, float]:
-    lp = candidate_density(chain, block)
-    log_ratio = lp + block.candidate_jacobian - chain.lp - block.log_jacobian + correction
-    moved, probability = accepts(chain, log_ratio)
-    step.moves += 1
+@inner_kernel
+def _decide(chain: Chain, step: MetropolisState, hastings: float) -> tuple[bool, float]:
+    """Accept or reject the candidate. Return which, and the probability of acceptance."""
+    free = step.free
+    lp = candidate_density(chain, free, chain.density)
+    moved, probability = accepts(chain, lp + free.candidate_jacobian - chain.lp - free.log_jacobian + hastings)
+    step.proposals += 1
     if moved:
-        commit_candidate(chain, block, lp)
+        commit_candidate(chain, free, lp)
         step.accepted += 1
     return moved, probability
 
 
-@inner
-def _sweep(chain: Chain, block: Block, step: Adapted) -> None:
+@inner_kernel
+def _scan(chain: Chain, step: MetropolisState) -> None:
     """A random walk in each coordinate in turn, which needs no knowledge of the posterior's shape."""
-    copy(block.candidate, block.position, block.size)
-    for i in range(block.size):
-        move = step.scales.value[i] * normal(chain.random)
-        if block.kind[i] == WHOLE:
-            move = math.copysign(1 + abs(move) - abs(move) % 1.0, move)
-        block.candidate[i] += move
-        probability = _decide(chain, block, step, 0.0)[1]
-        block.candidate[i] = block.position[i]
+    table, position, candidate = step.free.table, step.free.position, step.free.candidate
+    copy(candidate, position)
+    for i in range(len(table)):
+        move = step.sizes.value[i] * chain.rng.standard_normal()
+        if table[i].kind == WHOLE:
+            move = math.copysign(1 + abs(move) - abs(move) % 1.0, move)  # Away from zero, so it always moves.
+        candidate[i] += move
+        probability = _decide(chain, step, 0.0)[1]
+        candidate[i] = position[i]
         if chain.iteration < chain.warmup:
-            steer(step.scales, i, probability - 0.44)
+            steer(step.sizes, i, probability - 0.44)
 
 
-@inner
-def _leap(chain: Chain, block: Block, step: Adapted, is_walk: bool) -> float:
-    """One joint move, and its probability of acceptance.
+@inner_kernel
+def _joint_move(chain: Chain, step: MetropolisState, is_walk: bool) -> float:
+    """One walk or jump, and its probability of acceptance.
 
-    A walk is the usual Gaussian random walk. A jump is a Crank-Nicolson move that is reversible for
-    the fitted t distribution: an almost independent draw at scale 1, a local one at small scales.
+    A jump is a Crank-Nicolson move that is reversible for the fitted t distribution: an almost
+    independent draw at a step size of 1, and a local one at small sizes.
     """
-    size, metric, white, proposed, noise = block.size, step.metric, step.white, step.proposed, step.noise
-    fill_normal(chain.random, noise, size)
-    keep, spread, before = 1.0, step.scales.value[size], DEGREES + dot(white, white, size)
+    metric, standard, proposed, work, rng = step.metric, step.standard, step.proposed, step.work, chain.rng
+    size = len(standard)
+    keep, spread, before = 1.0, step.sizes.value[size], DEGREES + dot(standard, standard)
     if not is_walk:
-        scale = step.scales.value[size + 1]
-        keep = math.sqrt(1 - scale * scale)
-        spread = scale * math.sqrt(before / chi_square(chain.random, DEGREES + size))
+        jump = step.sizes.value[size + 1]
+        keep = math.sqrt(1 - jump * jump)
+        spread = jump * math.sqrt(before / rng.chisquare(DEGREES + size))
     for i in range(size):
-        proposed[i] = keep * white[i] + spread * noise[i]
-    stretch(metric, proposed, noise, False)
-    bend = 0.0
+        proposed[i] = keep * standard[i] + spread * rng.standard_normal()
+    correlate(metric, proposed, work, False)
+    skew_jacobian, candidate, centre, scale, skews = 0.0, step.free.candidate, metric.centre, metric.scale, metric.skew
     for i in range(size):
-        w, skew = noise[i], metric.skew[i]
+        w, skew = work[i], skews[i]
         if skew != 0:
             root = math.sqrt(1 + w * w)
-            bend += math.log(1 + skew * w / root)
+            skew_jacobian += math.log(1 + skew * w / root)
             w += skew * (root - 1)
-        block.candidate[i] = metric.centre[i] + metric.scale[i] * w
-    correction = bend - step.bend
+        candidate[i] = centre[i] + scale[i] * w
+    hastings = skew_jacobian - step.skew_jacobian
     if not is_walk:
-        correction += (DEGREES + size) / 2 * math.log((DEGREES + dot(proposed, proposed, size)) / before)
-    moved, probability = _decide(chain, block, step, correction)
+        hastings += (DEGREES + size) / 2 * math.log((DEGREES + dot(proposed, proposed)) / before)
+    moved, probability = _decide(chain, step, hastings)
     if moved:
-        copy(white, proposed, size)
-        step.bend = bend
+        copy(standard, proposed)
+        step.skew_jacobian = skew_jacobian
     return probability
 
 
-@inner
-def _whiten(block: Block, step: Adapted) -> None:
-    metric, step.bend = step.metric, 0.0
-    for i in range(block.size):
-        w, skew = (block.position[i] - metric.centre[i]) / metric.scale[i], metric.skew[i]
+@inner_kernel
+def _standardise(step: MetropolisState) -> None:
+    """Find the position in the metric's standard coordinates."""
+    metric, position, work, step.skew_jacobian = step.metric, step.free.position, step.work, 0.0
+    for i in range(len(position)):
+        w, skew = (position[i] - metric.centre[i]) / metric.scale[i], metric.skew[i]
         if skew != 0:
             w = (w + skew - skew * math.sqrt(w * (w + 2 * skew) + 1)) / (1 - skew * skew)
-            step.bend += math.log(1 + skew * w / math.sqrt(1 + w * w))
-        step.noise[i] = w
-    stretch(metric, step.noise, step.white, True)
+            step.skew_jacobian += math.log(1 + skew * w / math.sqrt(1 + w * w))
+        work[i] = w
+    correlate(metric, work, step.standard, True)
 
 
-@inner
-def _leaps(chain: Chain, block: Block, step: Adapted, jumps: int) -> None:
-    size, scales = block.size, step.scales
-    _whiten(block, step)
+@inner_kernel
+def _joint_moves(chain: Chain, step: MetropolisState, jumps: int) -> None:
+    size, sizes = len(step.standard), step.sizes
+    _standardise(step)
     walks = 1 + jumps // 5
     for move in range(walks + jumps):
-        probability = _leap(chain, block, step, move < walks)
+        probability = _joint_move(chain, step, move < walks)
         if chain.iteration >= chain.warmup:
             continue
         if move < walks:
-            steer(scales, size, probability - 0.234 - 0.2 / size)
+            steer(sizes, size, probability - 0.234 - 0.2 / size)
         else:
-            scale = scales.value[size + 1]
+            jump = sizes.value[size + 1]
             step.jumps_seen += 1
-            renewed = probability * (1 - math.sqrt(1 - scale * scale))
+            renewed = probability * (1 - math.sqrt(1 - jump * jump))
             step.renewal += (renewed - step.renewal) * 2 / (step.jumps_seen + 4)
-            steer(scales, size + 1, probability - 0.2)
-            if scales.value[size + 1] > 1:
-                scales.value[size + 1] = 1.0
+            steer(sizes, size + 1, probability - 0.2)
+            sizes.value[size + 1] = min(sizes.value[size + 1], 1.0)
 
 
-@inner
-def _note(chain: Chain, block: Block, step: Adapted) -> None:
-    """Add the position to the history, now and then with a gradient by finite differences."""
-    here = chain.lp + block.log_jacobian
-    gradient = remember(step.history, block.position, here, block.size)
+@inner_kernel
+def _add_to_window(chain: Chain, step: MetropolisState) -> None:
+    """Remember the position. While the fit is poor, some positions get a gradient by finite differences."""
+    free = step.free
+    position, candidate, here = free.position, free.candidate, chain.lp + free.log_jacobian
+    gradient = step.window.gradients[remember(step.window, position, here)]
     gradient[0] = math.nan
-    if step.renewal < GOOD_FIT and step.probe_every > 0 and step.history.count % step.probe_every == 0:
-        copy(block.candidate, block.position, block.size)
-        for i in range(block.size):
-            block.candidate[i] += 1e-4 * step.scales.value[i]
-            there = candidate_density(chain, block) + block.candidate_jacobian
-            gradient[i] = (there - here) / (block.candidate[i] - block.position[i])
-            block.candidate[i] = block.position[i]
+    if step.renewal < GOOD_RENEWAL and step.probe_every > 0 and step.window.count % step.probe_every == 0:
+        copy(candidate, position)
+        for i in range(len(position)):
+            candidate[i] += 1e-4 * step.sizes.value[i]
+            there = candidate_density(chain, free, chain.density) + free.candidate_jacobian
+            gradient[i] = (there - here) / (candidate[i] - position[i])
+            candidate[i] = position[i]
 
 
 @entry
-def adapted_metropolis(chain: Chain, block: Block, step: Adapted) -> float:
-    """As many jumps as renew the position, and a sweep as well where the fit is too poor for that.
+def adaptive_metropolis(chain: Chain, step: MetropolisState) -> float:
+    """As many jumps as renew the position, and a scan as well where the fit is too poor for that.
 
-    Even a good fit gets a sweep now and then, which frees a chain from a corner that the fit misses.
+    Even a good fit gets a scan now and then, which frees a chain from a corner that the fit misses.
     """
     refresh(chain)
-    catch_up(chain, block)
-    step.moves = step.accepted = 0.0
-    most = block.size + 8
+    catch_up(chain, step.free)
+    step.proposals = step.accepted = 0
+    size = len(step.standard)
+    most = size + 8  # Jumps that cost about as much as a scan.
     suffices = step.fitted != 0 and step.renewal * most > ENOUGH_RENEWALS
     if step.fitted:
         renewals = WARMUP_RENEWALS if chain.iteration < chain.warmup else RENEWALS
-        _leaps(chain, block, step, int(renewals / step.renewal + 0.7) if suffices else most >> 1)
-    if not suffices or chain.iteration % block.size == 0:
-        _sweep(chain, block, step)
-    step.accepted /= step.moves
-    if is_due(step.history, chain.iteration):
-        _note(chain, block, step)
-    return 0.0
+        _joint_moves(chain, step, int(renewals / step.renewal + 0.7) if suffices else most // 2)
+    if not suffices or chain.iteration % size == 0:
+        _scan(chain, step)
+    step.statistics[0] = step.accepted / step.proposals
+    if is_due(step.window, chain.iteration):
+        _add_to_window(chain, step)
+    return 1.0

@@ -1,32 +1,57 @@
 """The no-U-turn sampler."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from xrmcmc.errors import require_choice, require_count, require_probability
-from xrmcmc.models.model import Model
-from xrmcmc.sampling.steps.base import Step
-
-if TYPE_CHECKING:
-    from xrmcmc.numerics.compiled import Kernel
-    from xrmcmc.sampling.chain import Runner
+from xrmcmc.models.target import Target
+from xrmcmc.numerics.compiled import Kernel
+from xrmcmc.sampling.steps.base import Setting, Step
 
 _DEFAULTS = {"target_accept": 0.9, "max_depth": 10, "metric": "auto"}
 
 
 class NUTS(Step):
-    """Multinomial NUTS, for a model with a gradient. Step size and metric adapt in warm-up only.
+    """The no-U-turn sampler, with multinomial selection, for a model with a gradient.
 
-    `metric` is "diagonal", "dense", or "auto", which adds the strong correlations to a diagonal metric.
-    Raise `target_accept` for smaller steps and fewer divergences.
+    Parameters
+    ----------
+    names : str or sequence of str
+        The parameters to update together. None may be an `Integer`.
+    target_accept : float, default 0.9
+        The mean acceptance to which the step size is tuned. Raise it for smaller steps and fewer divergences.
+    max_depth : int, default 10
+        A draw takes fewer than ``2**max_depth`` gradients. The run records it as ``attrs["max_treedepth"]``.
+    metric : {"auto", "diagonal", "dense"}, default "auto"
+        "auto" adds the strong correlations to a diagonal metric, for up to 400 elements.
 
+    Notes
+    -----
+    The step size and metric adapt in warm-up only. A trajectory whose energy errs by 1000 or more, or that
+    meets a density of zero or a NaN, ends there and is recorded in ``divergent__``.
+
+    References
+    ----------
+    Hoffman and Gelman (2014). The No-U-Turn Sampler: adaptively setting path lengths in Hamiltonian Monte
+    Carlo. Journal of Machine Learning Research 15. doi:10.48550/arXiv.1111.4246
+
+    Betancourt (2017). A conceptual introduction to Hamiltonian Monte Carlo. doi:10.48550/arXiv.1701.02434
+
+    Examples
+    --------
     >>> NUTS(["mu", "tau"], target_accept=0.95)
     NUTS(['mu', 'tau'], target_accept=0.95)
     """
 
-    statistics = ("energy", "accept_stat", "stepsize", "treedepth", "n_leapfrog")
+    statistics: ClassVar[Mapping[str, type]] = {
+        "energy": float,
+        "accept_stat": float,
+        "stepsize": float,
+        "treedepth": int,
+        "n_leapfrog": int,
+    }
+    needs_gradient = True
+    can_diverge = True
 
     def __init__(
         self,
@@ -46,40 +71,47 @@ class NUTS(Step):
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name, value in _DEFAULTS.items() if getattr(self, name) != value}
 
-    def plan(self, model: Model) -> list[Step]:
-        if model.gradient is None:
+    def attributes(self) -> dict[str, Any]:
+        return {"max_treedepth": self.max_depth}
+
+    def plan(self, target: Target) -> list[Step]:
+        if target.gradient is None:
             raise ValueError('NUTS needs a gradient: give the Model value_and_gradient= or autodiff="jax".')
-        if whole := [target.name for target in self.targets(model) if target.is_integer]:
+        if whole := [parameter.name for parameter in self.moved(target) if parameter.is_integer]:
             raise ValueError(f"NUTS cannot move the Integer {whole[0]!r}. Leave it to Metropolis or Slice.")
         return [self]
 
-    def build(self, runner: "Runner", size: int) -> tuple["Kernel", Any]:
-        from xrmcmc.sampling._native import adaptors
-        from xrmcmc.sampling.adaptation import fitting as adaptation
-        from xrmcmc.sampling.steps.nuts_kernel import Hamiltonian, nuts
+    def build(self, setting: Setting) -> tuple[Kernel, Any]:
+        from xrmcmc.sampling.adaptation.metric import MOST_CORRELATED
+        from xrmcmc.sampling.steps import nuts_kernel as kernel
 
-        correlated = self.metric == "dense" or (self.metric == "auto" and 1 < size <= adaptation.MOST_CORRELATED)
-        return nuts, Hamiltonian(
-            function=runner.bind(adaptors.for_gradient(runner.model)),
-            scales=adaptation.new_scales(np.array([0.5])),
-            metric=adaptation.new_metric(size, correlated=correlated),
-            history=adaptation.new_history(size, runner.chain.warmup),
+        free = kernel.Coordinates(setting.parameters)
+        size = len(free.table)
+        correlated = self.metric == "dense" or (self.metric == "auto" and 1 < size <= MOST_CORRELATED)
+        return kernel.nuts, kernel.NUTSState(
+            free=free,
+            density=setting.gradient,
+            gradient=setting.slopes,
+            sizes=kernel.StepSizes(1, 0.5),
+            metric=kernel.Metric(size, correlated=correlated),
+            window=kernel.Window(size, setting.warmup),
             target_accept=self.target_accept,
             seen_changes=-1,
-            current=4 * size,
-            ends=8 * size,
-            chosen=2 * size,
-            spans=3 * size * (self.max_depth + 3),
-            velocity=size,
+            current=(4, size),
+            ends=(2, 4, size),
+            chosen=(2, size),
+            spans=(kernel.WAITING_SPANS + self.max_depth, 3, size),
+            work=(size,),
+            statistics=setting.statistics,
         )
 
     def adapt(self, state: Any, windows: Sequence[int]) -> None:
-        from xrmcmc.sampling.adaptation import fitting as adaptation
+        from xrmcmc.sampling.adaptation.fitting import adopt, fit_for_nuts
 
-        if state.history.count:
-            adaptation.adopt(state.metric, adaptation.fit_for_nuts(state.history, state.metric, self.metric))
-        adaptation.open_window(state.history, windows[0] if windows else 0)
-        state.scales.reversals[0] = 4
+        if state.window.count:
+            adopt(state.metric, fit_for_nuts(state.window, state.metric, self.metric))
+        state.window.open(windows[0] if windows else 0)
+        state.sizes.reversals[0] = 4  # Raises the gain again, so that the step size can follow the new metric.
         state.needs_search = 1
         # Long trajectories under an early metric cost much and teach little more than short ones.
         state.max_depth = self.max_depth if len(windows) < 2 else min(self.max_depth, 5)

@@ -1,147 +1,166 @@
 """The no-U-turn sampler with multinomial selection (Hoffman and Gelman 2014; Betancourt 2017).
 
-Momenta live in the metric's standard coordinates. A *point* is four vectors: position, gradient,
-standardised gradient and momentum. A *span* of trajectory is three: its summed, first and last momenta.
+Momenta are kept in the metric's standard coordinates, where the kinetic energy is half their squared length.
+A *point* of the trajectory and a *span* of consecutive points are matrices, with the rows named below.
 """
 
 import math
 
-from xrmcmc.models.structs import Floats, Struct, at, entry, inner, summing
-from xrmcmc.models.transforms import Block, constrain, pull_back
-from xrmcmc.sampling._native.random import fill_normal, uniform
-from xrmcmc.sampling._native.vectors import add_scaled, copy, dot
-from xrmcmc.sampling.adaptation.tuning import History, Metric, Scales, is_due, remember, steer, stretch
+from xrmcmc.models.transforms import pull_back
+from xrmcmc.numerics.compiled import inner_kernel, inner_summing_kernel
+from xrmcmc.numerics.vectors import add_scaled, copy, dot
+from xrmcmc.sampling._native.calls import Callback, entry
+from xrmcmc.sampling._native.structs import Matrices, Matrix, Struct, Vector
+from xrmcmc.sampling.adaptation.metric import Metric, correlate
+from xrmcmc.sampling.adaptation.step_size import StepSizes, steer
+from xrmcmc.sampling.adaptation.windows import Window, is_due, remember
 from xrmcmc.sampling.steps.chain_kernel import (
     IMPOSSIBLE,
     Chain,
+    Coordinates,
+    candidate_density,
     catch_up,
     commit_candidate,
-    evaluate,
     fail,
+    try_candidate,
 )
 
-DIVERGENCE = 1000.0
+DIVERGENCE = 1000.0  # An error in the energy beyond this ends the trajectory as divergent.
+POSITION, GRADIENT, FORCE, MOMENTUM = range(4)  # A point. The force is the gradient in standard coordinates.
+SUM, FIRST, LAST = range(3)  # A span: the sum of its momenta, and those at its two ends.
+WHOLE_SPAN, NEWEST_SPAN, WAITING_SPANS = range(3)  # The places in `spans`.
 
 
-class Hamiltonian(Struct):
-    function: int
-    scales: Scales  # The step size.
+class NUTSState(Struct):
+    free: Coordinates
+    density: Callback  # It also writes `gradient`.
+    gradient: Vector  # In the declared values.
+    sizes: StepSizes  # The one step size.
     metric: Metric
-    history: History
+    window: Window
     target_accept: float
     max_depth: int
-    needs_search: int
+    needs_search: int  # Whether the step size is yet to be found for a new metric.
     seen_changes: int  # The chain's count of changes when the gradient in `current` was computed.
 
-    current: Floats  # A point.
-    ends: Floats  # Two points.
-    chosen: Floats  # The position and gradient that the growing half has chosen.
-    spans: Floats  # The whole trajectory, the newest span, then one span per level of the growing half.
-    velocity: Floats
+    current: Matrix  # The point that the iteration has selected so far.
+    ends: Matrices  # The trajectory's backward and forward points.
+    chosen: Matrix  # The point selected within the half that is being added.
+    spans: Matrices  # The whole trajectory, the newest span, then one that awaits its sibling at each depth.
+    work: Vector
     lp: float  # At the point evaluated last.
     chosen_lp: float
     chosen_energy: float
+    acceptance: float  # Summed over the points of the trajectory.
+    leapfrogs: int
+    statistics: Vector
 
-    energy: float
-    accept_stat: float
-    stepsize: float
-    treedepth: float
-    n_leapfrog: float
-
-    SAVED = ("max_depth", "needs_search", "seen_changes", "current")
+    SAVED = ("free", "sizes", "metric", "window", "max_depth", "needs_search", "seen_changes", "current")
 
 
-@inner
-def _standardise(step: Hamiltonian, point: Floats, size: int) -> None:
-    scale = step.metric.scale
-    for i in range(size):
-        step.velocity[i] = scale[i] * point[size + i]
-    stretch(step.metric, step.velocity, at(point, 2 * size), False)
+@inner_kernel
+def _copy_rows(target: Matrix, source: Matrix, count: int) -> None:
+    for row in range(count):
+        copy(target[row], source[row])
 
 
-@inner
-def _visit(chain: Chain, block: Block, step: Hamiltonian, point: Floats) -> float:
-    """Fill in a point's gradients, and return its log density on the free scale."""
-    copy(block.candidate, point, block.size)
-    step.lp = evaluate(chain, step.function) if constrain(block) > -math.inf else -math.inf
+@inner_kernel
+def _find_force(step: NUTSState, point: Matrix) -> None:
+    scale, work = step.metric.scale, step.work
+    for i in range(len(work)):
+        work[i] = scale[i] * point[GRADIENT, i]
+    correlate(step.metric, work, point[FORCE], False)
+
+
+@inner_kernel
+def _visit(chain: Chain, step: NUTSState, point: Matrix) -> float:
+    """Fill in a point's gradient and force, and return its log density on the free scale."""
+    free = step.free
+    copy(free.candidate, point[POSITION])
+    step.lp = candidate_density(chain, free, step.density)
     if step.lp > -math.inf:
-        pull_back(block, chain.gradient, at(point, block.size))
-        _standardise(step, point, block.size)
-    return step.lp + block.candidate_jacobian
+        pull_back(free.table, chain.trial, step.gradient, point[GRADIENT])
+        _find_force(step, point)
+    return step.lp + free.candidate_jacobian
 
 
-@inner
-def _leapfrog(chain: Chain, block: Block, step: Hamiltonian, point: Floats, time: float) -> float:
+@inner_kernel
+def _leapfrog(chain: Chain, step: NUTSState, point: Matrix, time: float) -> float:
     """Move a point in place, and return its energy."""
-    size, velocity, scale = block.size, step.velocity, step.metric.scale
-    force, momentum = at(point, 2 * size), at(point, 3 * size)
-    add_scaled(momentum, time / 2, force, size)
-    stretch(step.metric, momentum, velocity, False)
-    for i in range(size):
-        point[i] += time * scale[i] * velocity[i]
-    height = _visit(chain, block, step, point)
-    add_scaled(momentum, time / 2, force, size)
-    return dot(momentum, momentum, size) / 2 - height
+    velocity, scale, momentum = step.work, step.metric.scale, point[MOMENTUM]
+    add_scaled(momentum, time / 2, point[FORCE])
+    correlate(step.metric, momentum, velocity, False)
+    for i in range(len(velocity)):
+        point[POSITION, i] += time * scale[i] * velocity[i]
+    log_density = _visit(chain, step, point)
+    add_scaled(momentum, time / 2, point[FORCE])
+    return dot(momentum, momentum) / 2 - log_density
 
 
-@summing
-def _join(older: Floats, newer: Floats, size: int) -> bool:
-    """Make `newer` span both. True unless they turn back, together or across their seam."""
-    a = b = c = d = e = f = 0.0
-    for i in range(size):
-        old_sum, old_first, old_last = older[i], older[size + i], older[2 * size + i]
-        new_sum, new_first, new_last = newer[i], newer[size + i], newer[2 * size + i]
-        a += (old_sum + new_sum) * old_first
-        b += (old_sum + new_sum) * new_last
-        c += (old_sum + new_first) * old_first
-        d += (old_sum + new_first) * new_first
-        e += (new_sum + old_last) * old_last
-        f += (new_sum + old_last) * new_last
-        newer[i] = old_sum + new_sum
-        newer[size + i] = old_first
-    return (a > 0) & (b > 0) & (c > 0) & (d > 0) & (e > 0) & (f > 0)
+@inner_summing_kernel
+def join(older: Matrix, newer: Matrix) -> bool:
+    """Make `newer` span both, and tell whether the trajectory may go on.
+
+    A span has turned back once the momentum at either end points against the sum of its momenta. That is tested
+    for the joined span, and for each half with the nearest point of the other: without these tests across the
+    seam, a trajectory that has gone round a whole orbit seems not to have turned.
+    """
+    both_start = both_end = older_start = older_end = newer_start = newer_end = 0.0
+    for i in range(older.shape[1]):
+        old_sum, old_first, old_last = older[SUM, i], older[FIRST, i], older[LAST, i]
+        new_sum, new_first, new_last = newer[SUM, i], newer[FIRST, i], newer[LAST, i]
+        both_start += (old_sum + new_sum) * old_first
+        both_end += (old_sum + new_sum) * new_last
+        older_start += (old_sum + new_first) * old_first
+        older_end += (old_sum + new_first) * new_first
+        newer_start += (new_sum + old_last) * old_last
+        newer_end += (new_sum + old_last) * new_last
+        newer[SUM, i] = old_sum + new_sum
+        newer[FIRST, i] = old_first
+    seam = (older_start > 0) & (older_end > 0) & (newer_start > 0) & (newer_end > 0)
+    return (both_start > 0) & (both_end > 0) & seam
 
 
-@inner
-def _grow(chain: Chain, block: Block, step: Hamiltonian, end: Floats, time: float, depth: int, energy: float) -> float:
+@inner_kernel
+def _grow(chain: Chain, step: NUTSState, end: Matrix, time: float, depth: int, energy: float) -> float:
     """Add 2**depth points beyond an end. Return their total weight, or -1 if they must be discarded."""
-    size, weight = block.size, 0.0
-    newest = at(step.spans, 3 * size)
+    spans, weight = step.spans, 0.0
+    newest = spans[NEWEST_SPAN]
     for leaf in range(1 << depth):
-        error = _leapfrog(chain, block, step, end, time) - energy
-        step.n_leapfrog += 1
+        error = _leapfrog(chain, step, end, time) - energy
+        step.leapfrogs += 1
         if not error < DIVERGENCE:
-            chain.divergent = 1.0
-            chain.nans += error != error and step.lp > -math.inf
+            chain.divergent = 1
+            chain.nans += math.isnan(error) and step.lp > -math.inf  # The gradient was NaN.
             return -1.0
         own = math.exp(-error if error > -600 else 600.0)
-        step.accept_stat += own if own < 1 else 1.0
+        step.acceptance += min(own, 1.0)
         weight += own
-        if uniform(chain.random) * weight <= own:
-            copy(step.chosen, end, 2 * size)
+        if chain.rng.random() * weight <= own:  # So each point ends up chosen in proportion to its weight.
+            _copy_rows(step.chosen, end, 2)
             step.chosen_lp, step.chosen_energy = step.lp, energy + error
-        for part in range(3):
-            copy(at(newest, part * size), at(end, 3 * size), size)
-        # Like a binary counter, each trailing 1 of `leaf` closes a subtree that has to be checked.
-        waiting, bits = at(newest, 3 * size), leaf
+        for i in range(end.shape[1]):
+            newest[SUM, i] = newest[FIRST, i] = newest[LAST, i] = end[MOMENTUM, i]
+        # The points are the leaves of a binary tree. Each trailing 1 in the bits of `leaf` completes a subtree.
+        waiting, bits = WAITING_SPANS, leaf
         while bits & 1:
-            if not _join(waiting, newest, size):
+            if not join(spans[waiting], newest):
                 return -1.0
-            waiting, bits = at(waiting, 3 * size), bits >> 1
-        copy(waiting, newest, 3 * size)
+            waiting, bits = waiting + 1, bits >> 1
+        _copy_rows(spans[waiting], newest, 3)
     return weight
 
 
-@inner
-def _search(chain: Chain, block: Block, step: Hamiltonian, energy: float) -> None:
+@inner_kernel
+def _search(chain: Chain, step: NUTSState, energy: float) -> None:
     """Double or halve the step size until one step's acceptance crosses the target."""
-    sizes, factor = step.scales.value, 0.0
+    sizes, point, factor = step.sizes.value, step.ends[0], 0.0
     for _ in range(100):
-        copy(step.ends, step.current, 4 * block.size)
-        error = _leapfrog(chain, block, step, step.ends, sizes[0]) - energy
+        _copy_rows(point, step.current, 4)
+        error = _leapfrog(chain, step, point, sizes[0]) - energy
         wanted = 2.0 if abs(error) < -2 * math.log(step.target_accept) else 0.5
-        if wanted * factor == 1:
-            sizes[0] *= wanted if wanted < 1 else 1.0
+        if wanted * factor == 1:  # It has crossed. Keep the smaller of the last two sizes.
+            sizes[0] *= min(wanted, 1.0)
             break
         factor = wanted
         sizes[0] *= factor
@@ -149,52 +168,54 @@ def _search(chain: Chain, block: Block, step: Hamiltonian, energy: float) -> Non
 
 
 @entry
-def nuts(chain: Chain, block: Block, step: Hamiltonian) -> float:
-    size, current, whole = block.size, step.current, step.spans
-    newest, momentum = at(whole, 3 * size), at(current, 3 * size)
-    if step.seen_changes != chain.changes:
-        catch_up(chain, block)
-        copy(current, block.position, size)
-        if not _visit(chain, block, step, current) > -math.inf:
-            fail(chain, IMPOSSIBLE, step.function)
-            return 0.0
+def nuts(chain: Chain, step: NUTSState) -> float:
+    free, current, ends, rng = step.free, step.current, step.ends, chain.rng
+    whole, newest, momentum = step.spans[WHOLE_SPAN], step.spans[NEWEST_SPAN], current[MOMENTUM]
+    if step.seen_changes != chain.changes:  # Another step has moved, so the gradient is out of date.
+        catch_up(chain, free)
+        copy(current[POSITION], free.position)
+        if not _visit(chain, step, current) > -math.inf:
+            fail(chain, IMPOSSIBLE, step.density)
+            return 1.0
         chain.lp = step.lp
-    _standardise(step, current, size)
-    fill_normal(chain.random, momentum, size)
-    energy = dot(momentum, momentum, size) / 2 - chain.lp - block.log_jacobian
+    _find_force(step, current)
+    for i in range(len(momentum)):
+        momentum[i] = rng.standard_normal()
+    energy = dot(momentum, momentum) / 2 - chain.lp - free.log_jacobian
     if step.needs_search:
-        _search(chain, block, step, energy)
+        _search(chain, step, energy)
 
-    copy(step.ends, current, 4 * size)
-    copy(at(step.ends, 4 * size), current, 4 * size)
-    copy(whole, momentum, size)
-    step.energy, step.stepsize = energy, step.scales.value[0]
-    step.accept_stat = step.n_leapfrog = step.treedepth = 0.0
-    total, lp = 1.0, chain.lp
-    for depth in range(step.max_depth):
-        side = 1 if uniform(chain.random) < 0.5 else 0
-        end = at(step.ends, 4 * size * side)
-        copy(at(whole, size), at(step.ends, 4 * size * (1 - side) + 3 * size), size)
-        copy(at(whole, 2 * size), at(end, 3 * size), size)
-        weight = _grow(chain, block, step, end, (2 * side - 1) * step.stepsize, depth, energy)
+    _copy_rows(ends[0], current, 4)
+    _copy_rows(ends[1], current, 4)
+    copy(whole[SUM], momentum)
+    step.acceptance, step.leapfrogs = 0.0, 0
+    total, lp, selected_energy, step_size, doublings = 1.0, chain.lp, energy, step.sizes.value[0], 0
+    for depth in range(min(step.max_depth, len(step.spans) - WAITING_SPANS)):
+        side = 1 if rng.random() < 0.5 else 0
+        copy(whole[FIRST], ends[1 - side, MOMENTUM])
+        copy(whole[LAST], ends[side, MOMENTUM])
+        weight = _grow(chain, step, ends[side], (2 * side - 1) * step_size, depth, energy)
         if weight < 0:
             break
-        step.treedepth += 1
-        if uniform(chain.random) * total < weight:  # Favouring the new half moves further, and is exact.
-            copy(current, step.chosen, 2 * size)
-            lp, step.energy = step.chosen_lp, step.chosen_energy
+        doublings += 1
+        if rng.random() * total < weight:  # Favouring the new half moves further, and is exact.
+            _copy_rows(current, step.chosen, 2)
+            lp, selected_energy = step.chosen_lp, step.chosen_energy
         total += weight
-        if not _join(whole, newest, size):
+        if not join(whole, newest):
             break
-        copy(whole, newest, size)
+        copy(whole[SUM], newest[SUM])
 
-    copy(block.candidate, current, size)
-    constrain(block)
-    commit_candidate(chain, block, lp)
+    copy(free.candidate, current[POSITION])
+    try_candidate(chain, free)
+    commit_candidate(chain, free, lp)
     step.seen_changes = chain.changes
-    step.accept_stat /= step.n_leapfrog
+    acceptance, statistics = step.acceptance / step.leapfrogs, step.statistics
+    statistics[0], statistics[1], statistics[2] = selected_energy, acceptance, step_size
+    statistics[3], statistics[4] = doublings, step.leapfrogs
     if chain.iteration < chain.warmup:
-        steer(step.scales, 0, step.accept_stat - step.target_accept)
-        if is_due(step.history, chain.iteration):
-            copy(remember(step.history, current, lp + block.log_jacobian, size), at(current, size), size)
-    return 0.0
+        steer(step.sizes, 0, acceptance - step.target_accept)
+        if is_due(step.window, chain.iteration):
+            row = remember(step.window, current[POSITION], lp + free.log_jacobian)
+            copy(step.window.gradients[row], current[GRADIENT])
+    return 1.0

@@ -1,27 +1,36 @@
 """Slice sampling."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-
-from xrmcmc.sampling.steps.base import Step
-
-if TYPE_CHECKING:
-    from xrmcmc.numerics.compiled import Kernel
-    from xrmcmc.sampling.chain import Runner
+from xrmcmc.numerics.compiled import Kernel
+from xrmcmc.sampling.steps.base import Setting, Step
 
 
 class Slice(Step):
-    """Slice-sample each element in turn, by stepping out and shrinking (Neal 2003). Integers too.
+    """Slice-sample each element in turn, by stepping out and shrinking.
 
-    Widths adapt in warm-up only.
+    Parameters
+    ----------
+    names : str or sequence of str
+        The parameters to update, of any kind.
 
+    Notes
+    -----
+    Each element's width adapts in warm-up only. The slice is stepped out by at most 32 widths, so an update
+    ends even where the density is flat. An integer n is treated as the interval from n to n + 1.
+
+    References
+    ----------
+    Neal (2003). Slice sampling. The Annals of Statistics 31(3). doi:10.1214/aos/1056562461
+
+    Examples
+    --------
     >>> Slice(["mu", "tau"])
     Slice(['mu', 'tau'])
     """
 
-    def build(self, runner: "Runner", size: int) -> tuple["Kernel", Any]:
-        from xrmcmc.sampling.adaptation.fitting import new_scales
-        from xrmcmc.sampling.steps.slice_kernel import Slicing, slice_sweep
+    def build(self, setting: Setting) -> tuple[Kernel, Any]:
+        from xrmcmc.sampling.steps.slice_kernel import Coordinates, SliceState, StepSizes, slice_sweep
 
-        return slice_sweep, Slicing(widths=new_scales(np.full(size, 2.0)))
+        free = Coordinates(setting.parameters)
+        return slice_sweep, SliceState(free=free, widths=StepSizes(len(free.table), 2.0))

@@ -2,15 +2,16 @@
 
 import math
 
-from xrmcmc.models.parameters import WHOLE
-from xrmcmc.models.structs import Struct, entry, inner
-from xrmcmc.models.transforms import Block
-from xrmcmc.sampling._native.random import uniform
-from xrmcmc.sampling._native.vectors import copy
-from xrmcmc.sampling.adaptation.tuning import Scales, steer
+from xrmcmc.models.transforms import WHOLE
+from xrmcmc.numerics.compiled import inner_kernel
+from xrmcmc.numerics.vectors import copy
+from xrmcmc.sampling._native.calls import entry
+from xrmcmc.sampling._native.structs import Struct
+from xrmcmc.sampling.adaptation.step_size import StepSizes, steer
 from xrmcmc.sampling.steps.chain_kernel import (
     RUNNING,
     Chain,
+    Coordinates,
     candidate_density,
     catch_up,
     commit_candidate,
@@ -21,43 +22,47 @@ MOST_WIDTHS = 32
 MOST_SHRINKS = 2000  # Enough to halve any width to nothing.
 
 
-class Slicing(Struct):
-    widths: Scales
+class SliceState(Struct):
+    free: Coordinates
+    widths: StepSizes
+
+    SAVED = ("free", "widths")
 
 
-@inner
-def _height(chain: Chain, block: Block, i: int, place: float) -> tuple[float, float]:
-    """The log density on the free and the declared scale, with coordinate i moved."""
-    block.candidate[i] = place
-    lp = candidate_density(chain, block)
-    return lp + block.candidate_jacobian, lp
+@inner_kernel
+def _height(chain: Chain, free: Coordinates, i: int, place: float) -> tuple[float, float]:
+    """The log density with and without the Jacobian, with coordinate i moved to `place`."""
+    free.candidate[i] = place
+    lp = candidate_density(chain, free, chain.density)
+    return lp + free.candidate_jacobian, lp
 
 
-@inner
-def _update(chain: Chain, block: Block, step: Slicing, i: int) -> None:
-    here, width = block.position[i], step.widths.value[i]
-    if block.kind[i] == WHOLE:  # An integer n stands for the interval [n, n + 1).
-        here += uniform(chain.random) - here % 1.0
-    level = chain.lp + block.log_jacobian + math.log(1 - uniform(chain.random))
-    left = here - width * uniform(chain.random)
+@inner_kernel
+def _update(chain: Chain, step: SliceState, i: int) -> None:
+    free, rng = step.free, chain.rng
+    here, width = free.position[i], step.widths.value[i]
+    if free.table[i].kind == WHOLE:  # An integer n stands for the interval [n, n + 1).
+        here += rng.random() - here % 1.0
+    level = chain.lp + free.log_jacobian + math.log(1 - rng.random())
+    left = here - width * rng.random()
     right = left + width
-    leftward = int(MOST_WIDTHS * uniform(chain.random))
-    balance = 0.0
+    leftward = int(MOST_WIDTHS * rng.random())  # A random share of the steps keeps the move reversible.
+    balance = 0.0  # Steps out, less shrinks.
     for _ in range(leftward):
-        if not _height(chain, block, i, left)[0] > level:
+        if not _height(chain, free, i, left)[0] > level:
             break
         left -= width
         balance += 1
     for _ in range(MOST_WIDTHS - 1 - leftward):
-        if not _height(chain, block, i, right)[0] > level:
+        if not _height(chain, free, i, right)[0] > level:
             break
         right += width
         balance += 1
     for _ in range(MOST_SHRINKS):
-        place = left + (right - left) * uniform(chain.random)
-        height, lp = _height(chain, block, i, place)
+        place = left + (right - left) * rng.random()
+        height, lp = _height(chain, free, i, place)
         if height > level:
-            commit_candidate(chain, block, lp)
+            commit_candidate(chain, free, lp)
             break
         if place == here or chain.status != RUNNING:
             break
@@ -66,16 +71,17 @@ def _update(chain: Chain, block: Block, step: Slicing, i: int) -> None:
         else:
             right = place
         balance -= 1
-    block.candidate[i] = block.position[i]
+    free.candidate[i] = free.position[i]
     if chain.iteration < chain.warmup:  # A good width is stepped out about as often as it is shrunk.
         steer(step.widths, i, balance / (2 + abs(balance)))
 
 
 @entry
-def slice_sweep(chain: Chain, block: Block, step: Slicing) -> float:
+def slice_sweep(chain: Chain, step: SliceState) -> float:
+    free = step.free
     refresh(chain)
-    catch_up(chain, block)
-    copy(block.candidate, block.position, block.size)
-    for i in range(block.size):
-        _update(chain, block, step, i)
-    return 0.0
+    catch_up(chain, free)
+    copy(free.candidate, free.position)
+    for i in range(len(free.position)):
+        _update(chain, step, i)
+    return 1.0

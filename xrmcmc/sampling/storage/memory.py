@@ -1,22 +1,21 @@
 """Where draws go as they are made: into memory, within what the machine has."""
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import xarray as xr
 
 from xrmcmc.io.limits import free_memory, require_memory
-from xrmcmc.sampling.recording import Part
-
-if TYPE_CHECKING:
-    from xrmcmc.sampling.driver import Sampler
+from xrmcmc.sampling.recording import Part, Recording
+from xrmcmc.sampling.storage.checkpoint import Checkpoint
 
 
 class Store:
     """Keeps every part in memory. `Stream` keeps them on disk."""
 
-    def __init__(self) -> None:
-        self.parts: list[Part] = []
+    def __init__(self, parts: Sequence[Part] = ()) -> None:
+        self._parts = list(parts)
 
     def room(self) -> float:
         """The bytes that the draws may take."""
@@ -30,7 +29,7 @@ class Store:
             "or leave out the pointwise likelihood with Model(log_lik=False).",
         )
 
-    def most_rows(self, bytes_per_draw: int) -> int:
+    def most_draws(self, bytes_per_draw: int) -> int:
         """The draws per chain to collect before calling `add`."""
         return sys.maxsize
 
@@ -38,16 +37,17 @@ class Store:
         """Whether `add` should be called now, with the draws so far."""
         return False
 
-    def add(self, part: Part, sampler: "Sampler") -> None:
-        self.parts.append(part)
+    def add(self, part: Part, checkpoint: Checkpoint) -> None:
+        """Keep the next draws, and the state that follows them."""
+        self._parts.append(part)
 
-    def so_far(self, sampler: "Sampler", status: str) -> xr.Dataset:
+    def so_far(self, recording: Recording, tail: Sequence[Part], attrs: Mapping[str, Any]) -> xr.Dataset:
         """The run as it stands when sampling stops short."""
-        return sampler.recording.dataset(self.parts + sampler.tail, sampler.attributes(status))
+        return recording.dataset([*self._parts, *tail], attrs)
 
-    def draft(self, sampler: "Sampler", status: str) -> xr.Dataset:
-        """The run that has reached the sampler's goal, to be judged."""
-        return self.so_far(sampler, status)
+    def draft(self, recording: Recording, attrs: Mapping[str, Any]) -> xr.Dataset:
+        """The run that has reached its goal, to be judged."""
+        return self.so_far(recording, (), attrs)
 
     def finish(self, draft: xr.Dataset) -> xr.Dataset:
         """The last draft, with its final status, as the result."""

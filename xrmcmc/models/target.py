@@ -1,0 +1,79 @@
+"""What the sampler needs of a model. `Model` is one kind of target; the driver knows no other."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.models.functions import UserFunction
+from xrmcmc.models.parameters import Placed
+
+
+class Recorded(NamedTuple):
+    """A variable of a run, as it is at one draw."""
+
+    name: str
+    dims: tuple[str, ...] = ()
+    shape: tuple[int, ...] = ()
+    dtype: Any = float
+
+
+@runtime_checkable
+class Target(Protocol):
+    """A log density over a *position*: one flat vector of `size` floats.
+
+    `parameters` cuts the position into the parts that steps are given by name, and holds each part's bounds.
+    A target that does its own transforms declares them all unbounded, and undoes that in `expand`.
+    """
+
+    parameters: Mapping[str, Placed]
+    size: int
+    coords: Mapping[str, np.ndarray]  # The labels of those dimensions that have any.
+    jit: bool  # Whether every function is compiled, so that chains can run on threads.
+
+    terms: Sequence[UserFunction]  # Their sum is the log density. Their roles tell the prior from the likelihood.
+    gradient: UserFunction | None  # The log density and its gradient. Without `terms`, the only way to the density.
+    likelihood: UserFunction | None  # Pointwise.
+    records_log_lik: bool
+
+    prepared: Any  # Starts as None. The sampler keeps its compiled code here, so that it lives as long as the target.
+
+    def variables(self) -> Sequence[Recorded]:
+        """What a run records of a position."""
+
+    def expand(self, positions: np.ndarray) -> Mapping[str, np.ndarray]:
+        """The values of the `variables` for positions in rows, each with a leading axis for the rows."""
+
+    def position(self, values: Mapping[str, Any]) -> np.ndarray:
+        """The position that has these values of the `variables`."""
+
+    def log_lik_dims(self, shape: tuple[int, ...]) -> tuple[str, ...]:
+        """The dimensions of a pointwise likelihood of that shape."""
+
+    def recorded_data(self, updates: Iterable[UserFunction]) -> Mapping[str, xr.Variable]:
+        """The data that a run carries, when its steps call these functions."""
+
+    def bind(self, role: str, function: Callable[..., Any]) -> UserFunction:
+        """A step's conditional or proposal, with its arguments matched to parameters and data."""
+
+    def data_checksum(self) -> int:
+        """A number that changes with the data."""
+
+    def review(self, position: np.ndarray) -> None:
+        """Warn of likely mistakes that show at a position."""
+
+    def doubts(self) -> str:
+        """A sentence on what may keep the density from being finite anywhere, or nothing."""
+
+
+def has_density(target: Target) -> bool:
+    """False for a target that only Gibbs steps can sample."""
+    return bool(target.terms or target.gradient)
+
+
+def likelihood_of(target: Target) -> UserFunction:
+    """The pointwise likelihood, or an error that asks for one."""
+    if target.likelihood is None:
+        raise ValueError("The model has no log_likelihood. Give it one: Model(..., log_likelihood=...).")
+    return target.likelihood
