@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import shutil
 import subprocess
 import sys
@@ -12,13 +13,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.io import DATA, FILES
 from xrmcmc import MCMCWarning, load
 from xrmcmc.io import limits
-from xrmcmc.io.tables import text
 
 TEXTS = [
     "stan/shapes_1.csv",
@@ -40,41 +38,48 @@ def attempt(path):
         return None
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
-@given(
-    st.sampled_from(["stan/shapes_1.csv", "stan/rstan.csv", "tables/clean.csv", "logs/mrbayes.p"]), st.integers(0, 999)
-)
-def test_a_truncated_file_gives_its_first_draws(tmp_path_factory, name, thousandths):
-    data = (FILES / name).read_bytes()
-    path = tmp_path_factory.getbasetemp() / Path(name).name
-    path.write_bytes(kept := data[: len(data) * thousandths // 1000])
-    if (run := attempt(path)) is None:
-        return
-    whole = load(FILES / name)
-    for key in set(run) - {"present__", "warmup_removed__"}:
-        present = run.present__.notnull().values if "present__" in run else np.ones(run[key].shape[:2], bool)
-        expected = whole[key].values[: present.shape[0], : present.shape[1]][present]
-        # A table's last line may lack its line end, so a cut of the last digits cannot be seen.
-        stop = -1 if name.startswith("table") and not kept.endswith(b"\n") else None
-        np.testing.assert_array_equal(run[key].values[present][:stop], expected[:stop])
+def row_spans(data):
+    """Where each row of numbers starts and ends."""
+    return [match.span() for match in re.finditer(rb"(?<![^\r\n])-?[0-9][^\r\n]*", data)]
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
-@given(
-    st.sampled_from(TEXTS),
-    st.integers(0, 999),
-    st.integers(0, 3),
-    st.sampled_from([b"", b"x", b'"', b"[", b"]", b",", b";", b"\t", b"\n", b"\0", b"\xff", b" ", b".", b"-", b":"]),
-)
-def test_a_garbled_file_changes_no_other_value(tmp_path_factory, name, thousandths, removed, inserted):
-    data = (FILES / name).read_bytes()
-    at = len(data) * thousandths // 1000
-    path = tmp_path_factory.getbasetemp() / Path(name).name
-    path.write_bytes(data[:at] + inserted + data[at + removed :])
-    if (run := attempt(path)) is not None:
-        whole = load(FILES / name)
-        shared = [key for key in run if key in whole and run[key].dtype == whole[key].dtype]
-        assert sum(np.sum(~np.isin(run[key], whole[key]) & run[key].notnull().values) for key in shared) <= 2
+@pytest.mark.parametrize("name", ["stan/shapes_1.csv", "stan/rstan.csv", "tables/clean.csv", "logs/mrbayes.p"])
+def test_a_truncated_file_gives_exactly_its_whole_rows(tmp_path, name):
+    data, whole, path = (FILES / name).read_bytes(), load(FILES / name), tmp_path / Path(name).name
+    rows = row_spans(data)
+    for size in [*np.random.default_rng(0).integers(len(data), size=30), rows[5][1], rows[5][1] + 1, rows[5][1] - 1]:
+        path.write_bytes(data[:size])
+        run = attempt(path)
+        count, last = sum(end < size for _, end in rows), [(a, b) for a, b in rows if a < size <= b]
+        if name.startswith("tables") and last:  # A table's last line needs no line end, but it needs all its fields.
+            start, end = last[0]
+            cells = data[start:size].split(b",")
+            count = count + 1 if len(cells) == data[start:end].count(b",") + 1 and cells[-1] != b"-" else 0
+        assert (0 if run is None else run.present__.sum()) == count, size
+        for key in set(run) - {"present__", "warmup_removed__"} if count else ():
+            present = run.present__.notnull().values
+            expected = whole[key].values[: present.shape[0], : present.shape[1]][present]
+            stop = -1 if name.startswith("tables") and last else None  # The cut may have taken its last digits.
+            np.testing.assert_array_equal(run[key].values[present][:stop], expected[:stop])
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_a_garbled_file_changes_no_other_value(tmp_path, name):
+    data, whole, path = (FILES / name).read_bytes(), load(FILES / name), tmp_path / Path(name).name
+    rng = np.random.default_rng(0)
+    insertions = [b"", b"x", b'"', b"[", b"]", b",", b";", b"\t", b"\n", b"\0", b"\xff", b" ", b".", b"-", b":"]
+    edits = [(rng.integers(len(data)), rng.integers(4), inserted) for inserted in insertions * 3]
+    # Another last digit leaves a sound file, which must load.
+    decimals = [match.end() - 1 for match in re.finditer(rb"(?<=[0-9])[.,][0-9]{4,}", data[row_spans(data)[0][0] :])]
+    harmless = [(row_spans(data)[0][0] + at, 1, b"7") for at in rng.choice(decimals, 5)]
+    for at, removed, inserted in edits + harmless:
+        path.write_bytes(data[:at] + inserted + data[at + removed :])
+        run = attempt(path)
+        if (at, removed, inserted) in harmless:
+            assert run is not None and dict(run.sizes) == dict(whole.sizes) and list(run) == list(whole)
+        if run is not None:
+            shared = [key for key in run if key in whole and run[key].dtype == whole[key].dtype]
+            assert sum(np.sum(~np.isin(run[key], whole[key]) & run[key].notnull().values) for key in shared) <= 2
 
 
 def test_paths_and_options_that_cannot_work(tmp_path):
@@ -90,13 +95,17 @@ def test_paths_and_options_that_cannot_work(tmp_path):
         load(FILES / "stan/rstan.csv", format="netcdf")
     with pytest.raises(ValueError, match="chunks= must be"):
         load(FILES / "stan/rstan.csv", chunks=[1])
+    with pytest.raises(TypeError, match=r"not a Dataset. See from_arrays"):
+        load(xr.Dataset())
+    with pytest.raises(ValueError, match=r"sep= is for tables, not for .*rstan.csv, which is in the format 'stan'"):
+        load(FILES / "stan/rstan.csv", sep=";")
     (tmp_path / "cut.csv.gz").write_bytes(gzip.compress((FILES / "stan/rstan.csv").read_bytes())[:-20])
     with pytest.raises(OSError, match=r"cut.csv.gz: not a whole gzip file"):
         load(tmp_path / "cut.csv.gz")
 
 
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "LONGEST_LINE", 1000)
+    monkeypatch.setattr("xrmcmc.io.text.file.LONGEST_LINE", 1000)
     (tmp_path / "t.csv").write_text("a,b\n" + "1," * 1000)
     with pytest.raises(ValueError, match="line longer than the limit"):
         load(tmp_path / "t.csv")

@@ -10,7 +10,7 @@ import xarray as xr
 
 from xrmcmc.errors import first_few, warn
 from xrmcmc.runs.conventions import CHAIN, DRAW, PRESENT, VARIANT_RECORD, group_of
-from xrmcmc.runs.marks import mark_foreign
+from xrmcmc.runs.marks import mark_foreign, mark_present
 
 _REMEDY = "Load them apart, and join them with xrmcmc.combine."
 # Words in the names of attributes that differ between two runs of one model.
@@ -40,7 +40,7 @@ def join_chains(runs: Sequence[xr.Dataset], paths: Sequence[Path]) -> xr.Dataset
     for dim in own_chains:  # Such as the draws from the prior.
         parts = [run[[name for name in run.data_vars if dim in run[name].dims]] for run in runs if dim in run.dims]
         joined = joined.assign(_concatenate(parts, dim))
-    return joined
+    return mark_present(joined) if PRESENT in joined else joined
 
 
 def require_same_names(first: Iterable[Hashable], other: Iterable[Hashable], paths: tuple[object, object]) -> None:

@@ -3,132 +3,177 @@
 import gzip
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.io.forking import delaying_forks
-from xrmcmc.io.formats.coda import is_coda, is_index, read_coda
-from xrmcmc.io.formats.emcee import is_emcee, read_emcee
-from xrmcmc.io.formats.logs import is_log, read_logs
-from xrmcmc.io.formats.stan import is_stan, read_stan
+from xrmcmc.io.formats.coda import read_coda
+from xrmcmc.io.formats.cosmology import read_weighted_chains
+from xrmcmc.io.formats.emcee import read_emcee
+from xrmcmc.io.formats.logs import read_logs
+from xrmcmc.io.formats.numpyro import read_numpyro
+from xrmcmc.io.formats.stan import files_of_fit, read_stan
 from xrmcmc.io.formats.table import read_tables
+from xrmcmc.io.formats.zarr import read_zarr
 from xrmcmc.io.joining import join_chains
 from xrmcmc.io.netcdf.chunks import Chunks, apply_chunks, require_chunks
-from xrmcmc.io.netcdf.read import CLASSIC_SIGNATURES, HDF5_SIGNATURE, read_netcdf
+from xrmcmc.io.netcdf.read import read_netcdf
 from xrmcmc.io.netcdf.segments import is_unfinished, read_unfinished
-from xrmcmc.io.paths import PathLike, expand, natural_order
+from xrmcmc.io.paths import PathLike
+from xrmcmc.io.recognition import common_format, find_files
 from xrmcmc.io.selection import chosen
+from xrmcmc.io.tables.options import Column, TableOptions
+from xrmcmc.io.text.file import TextFile
 
-FORMATS = ("netcdf", "stan", "coda", "emcee", "log", "table")
+FORMATS = ("netcdf", "zarr", "stan", "coda", "emcee", "getdist", "log", "table")
 _ALIASES = {
     "arviz": "netcdf",
-    "cmdstan": "stan",
-    "rstan": "stan",
-    "jags": "coda",
-    "bugs": "coda",
-    "mrbayes": "log",
-    "beast": "log",
-    "revbayes": "log",
+    **dict.fromkeys(["cmdstan", "rstan"], "stan"),
+    **dict.fromkeys(["jags", "bugs"], "coda"),
+    **dict.fromkeys(["cobaya", "cosmomc", "montepython"], "getdist"),
+    **dict.fromkeys(["mrbayes", "beast", "revbayes"], "log"),
     "csv": "table",
 }
-_NETCDF_SUFFIXES = (".nc", ".nc4", ".netcdf")
-_HDF5_SUFFIXES = (".h5", ".hdf5")
-_SUFFIXES_IN_FOLDERS = (".csv", ".tsv", ".p", ".log", *_NETCDF_SUFFIXES, *_HDF5_SUFFIXES)
 
 
 @delaying_forks()
 def load(
-    paths: PathLike | Iterable[PathLike],
+    paths: PathLike | Iterable[PathLike] | Any,
     *,
     format: str | None = None,
     variables: str | Iterable[str] | None = None,
     chunks: Chunks = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    names: Sequence[str] | None = None,
+    chain: Column = None,
+    draw: Column = None,
+    weight: Column = None,
+    chains: int | None = None,
 ) -> xr.Dataset | xr.DataTree:
-    """Read a run from a file, a folder, a pattern such as `"output_*.csv"`, or a list of them.
+    """Read a run from an archive or from another sampler's output.
 
-    Several files are several chains. `format` is recognised if left out: "netcdf" (archives, ArviZ),
-    "stan", "coda", "emcee", "log" (MrBayes, BEAST, RevBayes) or "table". `variables` names those to read;
-    sampler statistics and marks come too. With `chunks`, such as "auto", the result is backed by dask.
+    Parameters
+    ----------
+    paths
+        A file, a folder, a pattern such as `"output_*.csv"`, the root name of Cobaya or GetDist chains, or a list of
+        these. Several files are several chains. Also a cmdstanpy fit, a NumPyro `MCMC` or a zarr store.
+    format
+        "netcdf" (archives, ArviZ), "zarr", "stan", "coda" (JAGS, BUGS), "emcee", "getdist" (also Cobaya, CosmoMC and
+        MontePython), "log" (MrBayes, BEAST, RevBayes and others) or "table". It is recognised if left out.
+    variables
+        The variables to read. Sampler statistics and marks come too.
+    chunks
+        "auto", a size such as "100MB", or sizes by dimension. The result is then backed by dask.
+    sep, decimal
+        A table's separator, where " " is any run of spaces, and its decimal mark, "." or ",".
+    encoding
+        The encoding of text files that are not UTF-8, such as "cp1252" or "utf-16".
+    header
+        The number of the line that names a table's columns. The first line of the file is 1.
+    names
+        Names for a table's columns, if it has none or in place of its own.
+    chain, draw
+        The columns that label the chains and the draws, if their names are not the usual ones. False says that there
+        is no such column.
+    weight
+        The column of the rows' weights. Whole numbers are repeats and others importance weights; under a name that
+        begins with "log" or "ln" they are logarithms. False says that a column such as `weight` is a parameter.
+    chains
+        How many equally long chains stand one below the other, in a table with no chain column.
 
-    An archive of a tree of variants gives a DataTree, and all else a Dataset. Bad input raises ValueError
-    or OSError, and what cannot fit in memory raises MemoryError before it is read.
+    Returns
+    -------
+    xarray.Dataset or xarray.DataTree
+        A DataTree if a tree of variants was saved, and otherwise a Dataset. Chains of unequal length are padded with
+        NaN, and `present__` marks the real draws. Saved warm-up has negative draw labels.
+
+    Raises
+    ------
+    ValueError
+        If the files come from different models, a line is faulty, or a table is ambiguous. The message names the
+        file and line, or the option that settles it.
+    OSError
+        If a file is missing or damaged.
+    MemoryError
+        If the result would not fit in free memory. Nothing large has been read by then.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "draws.csv").write_text("mu;tau\\n0,5;1,5\\n0,7;1,1\\n0,4;1,2\\n0,6;1,9\\n")
+    ...     run = load(folder, chains=2)
+    >>> run["mu"].values
+    array([[0.5, 0.7],
+           [0.4, 0.6]])
     """
+    options = TableOptions(sep, decimal, encoding, header, names, chain, draw, weight, chains)
     if format is not None:
         require_choice("format", format, (*FORMATS, *_ALIASES))
         format = _ALIASES.get(format, format)
     require_chunks(chunks)
     wanted = None if variables is None else [variables] if isinstance(variables, str) else list(variables)
-    names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    if len(names) == 1 and is_unfinished(names[0]):
-        run = read_unfinished(names[0])
-        return apply_chunks(run[chosen(run.data_vars, wanted)], chunks)
 
-    files = [file for name in names for path in expand(name) for file in _files_at(path)]
-    if not files:
-        raise ValueError("No files were given. Name a file, a folder or a pattern.")
-    if list(map(str, files)) == sorted(map(str, files)):  # As a shell lists them: 1, 10, 2.
-        files = natural_order(files)
+    packages = {kind.__module__.partition(".")[0] for kind in type(paths).__mro__}
+    if packages & {"numpyro", "zarr"}:
+        _require_no_table_options(options, f"a {type(paths).__name__}")
+        return read_zarr(paths, wanted, chunks) if "zarr" in packages else _some_of(read_numpyro(paths), wanted, chunks)
+    given = files_of_fit(paths) if "cmdstanpy" in packages else _as_names(paths)
+    if len(given) == 1 and is_unfinished(given[0]):
+        return _some_of(read_unfinished(given[0]), wanted, chunks)
+
+    files = [TextFile(path, encoding) for path in find_files(given, encoding)]
     try:
-        return _read(files, format or _common_format(files), wanted, chunks)
+        return _read(files, format or common_format(files), wanted, chunks, options)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        packed = first_few(file for file in files if file.suffix.lower() == ".gz")
+        packed = first_few(file for file in files if file.path.suffix.lower() == ".gz")
         raise OSError(f"{packed}: not a whole gzip file ({error}).") from error
 
 
-def _files_at(path: Path) -> list[Path]:
-    """A file, or the output of one run in a folder."""
-    if path.is_file():
-        return [path]
-    if not path.is_dir():
-        raise ValueError(f"{path} is not a regular file. Write its contents to one first.")
-    files = natural_order(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
-    if indexes := [file for file in files if is_index(file)]:
-        return indexes
-    files = [f for f in files if Path(f.name.lower().removesuffix(".gz")).suffix in _SUFFIXES_IN_FOLDERS]
-    if not files:
-        raise ValueError(f"The folder {path} holds no files of draws. Name the files themselves.")
-    return files
+def _as_names(paths: Any) -> list[PathLike]:
+    is_several = isinstance(paths, Iterable) and not isinstance(paths, str) and not hasattr(paths, "mcmc")
+    given = list(paths) if is_several else [paths]
+    if others := [name for name in given if not isinstance(name, str | os.PathLike)]:
+        raise TypeError(
+            f"load takes paths, a cmdstanpy fit, a NumPyro MCMC or a zarr store, not a {type(others[0]).__name__}. "
+            "See from_arrays, from_dataframe, from_arviz and from_emcee."
+        )
+    return given
 
 
-def _common_format(files: list[Path]) -> str:
-    if any(map(is_index, files)):
-        return "coda"
-    formats = {_recognise(file): file for file in reversed(files)}
-    if len(formats) > 1:
-        listed = first_few(f"{file} is {format}" for format, file in formats.items())
-        raise ValueError(f"The files are not chains of one run: {listed}. Name those of one run only.")
-    return next(iter(formats))
+def _some_of(run: xr.Dataset, wanted: list[str] | None, chunks: Chunks) -> xr.Dataset:
+    return apply_chunks(run[chosen(run.data_vars, wanted)], chunks)
 
 
-def _recognise(path: Path) -> str:
-    with open(path, "rb") as file:
-        signature = file.read(8)
-    if not signature:
-        raise ValueError(f"{path} is empty.")
-    if signature == HDF5_SIGNATURE:
-        return "emcee" if is_emcee(path) else "netcdf"
-    if signature[:4] in CLASSIC_SIGNATURES:
-        return "netcdf"
-    if path.suffix.lower() in _NETCDF_SUFFIXES + _HDF5_SUFFIXES:
-        raise ValueError(f"{path} is not a netCDF or HDF5 file, despite its name. If it is text, give format=.")
-    return "coda" if is_coda(path) else "stan" if is_stan(path) else "log" if is_log(path) else "table"
+def _require_no_table_options(options: TableOptions, source: str) -> None:
+    if given := options.for_tables_only():
+        raise ValueError(f"{given[0]}= is for tables, not for {source}. Leave it out, or give format='table' for text.")
 
 
-def _read(files: list[Path], format: str, wanted: list[str] | None, chunks: Chunks) -> xr.Dataset | xr.DataTree:
+def _read(
+    files: list[TextFile], format: str, wanted: list[str] | None, chunks: Chunks, options: TableOptions
+) -> xr.Dataset | xr.DataTree:
+    if format in ("table", "log"):
+        return apply_chunks((read_tables if format == "table" else read_logs)(files, wanted, options), chunks)
+    _require_no_table_options(options, f"{files[0]}, which is in the format {format!r}")
     if format == "stan":
         return read_stan(files, wanted, chunks)
+    if format in ("coda", "getdist"):
+        return apply_chunks((read_coda if format == "coda" else read_weighted_chains)(files, wanted), chunks)
+    paths: list[Path] = [file.path for file in files]
     if format == "emcee":
-        return apply_chunks(join_chains([read_emcee(file, wanted) for file in files], files), chunks)
-    if format != "netcdf":
-        reader = {"coda": read_coda, "log": read_logs, "table": read_tables}[format]
-        return apply_chunks(reader(files, wanted), chunks)
-    parts = [read_netcdf(file, wanted, chunks) for file in files]
+        return apply_chunks(join_chains([read_emcee(path, wanted) for path in paths], paths), chunks)
+    parts = [(read_zarr if format == "zarr" else read_netcdf)(path, wanted, chunks) for path in paths]
     if len(parts) == 1:
         return parts[0]
     runs = [part for part in parts if isinstance(part, xr.Dataset)]
     if len(runs) < len(parts):
-        raise ValueError(f"{first_few(files)} include a tree of variants, which is no chain. Load it alone.")
-    return join_chains(runs, files)
+        raise ValueError(f"{first_few(paths)} include a tree of variants, which is no chain. Load it alone.")
+    return join_chains(runs, paths)

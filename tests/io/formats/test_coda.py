@@ -1,4 +1,6 @@
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,3 +51,23 @@ def test_broken_coda(tmp_path):
     (tmp_path / "CODAindex.txt").write_text("a 1 1\nb 9\n")
     with pytest.raises(ValueError, match=r"CODAindex.txt, line 2"):
         load(tmp_path)
+
+
+@pytest.mark.parametrize("source", ["", "CODA*"])
+def test_what_jags_pools_over_chains_is_no_chain(tmp_path, source):
+    shutil.copytree(LINE, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "CODAindex0.txt").write_text("pD 1 1000\n")
+    (tmp_path / "CODAchain0.txt").write_text("".join(f"{i} {i / 8}\n" for i in range(1001, 3000, 2)))
+    (tmp_path / "CODAtable1.txt").write_text("sigma 0.5\n")
+    run = load(tmp_path / source)
+    xr.testing.assert_equal(run.drop_vars("pD__"), load(LINE))
+    assert (run.pD__ == run.draw / 8).all() and list(load(tmp_path / "CODAchain0.txt")) == ["pD", "present__"]
+
+
+def test_winbugs_names_on_a_disk_that_ignores_case(tmp_path, monkeypatch):
+    shutil.copy(LINE / "CODAindex.txt", tmp_path / "codaIndex.txt")
+    for chain in (1, 2):
+        shutil.copy(LINE / f"CODAchain{chain}.txt", tmp_path / f"coda{chain}.txt")
+    files = {str(path).lower() for path in tmp_path.iterdir()}
+    monkeypatch.setattr(Path, "is_file", lambda path: str(path).lower() in files or os.path.isfile(path))
+    xr.testing.assert_identical(load(tmp_path), load(LINE))

@@ -33,3 +33,14 @@ def test_emcee_sampler_with_names_and_blobs(tmp_path):
     np.testing.assert_array_equal(from_emcee(sampler, names=["u", "v", "w"]).w, run.b[..., 1])
     with pytest.raises(ValueError, match="Give 3 different names"):
         from_emcee(sampler, names=["u"])
+
+
+@pytest.mark.parametrize("options", [{}, {"dtype": np.longdouble}, {"compression": "lzf"}])
+def test_unnamed_blobs_long_doubles_and_lzf(tmp_path, options):
+    backend = emcee.backends.HDFBackend(tmp_path / "e.h5", **options)
+    sampler = emcee.EnsembleSampler(6, 2, lambda x: (-0.5 * x @ x, 2 * x[0], 3 * x[1]), backend=backend)
+    sampler.run_mcmc(np.random.default_rng(0).normal(size=(6, 2)), 3)
+    run = load(tmp_path / "e.h5")
+    assert run.x.dtype == run.lp__.dtype == float
+    np.testing.assert_array_equal(run.x.values.swapaxes(0, 1), sampler.get_chain().astype(float))
+    np.testing.assert_allclose(run.blobs__, run.x.values * [2, 3], rtol=1e-15)

@@ -165,3 +165,76 @@ def test_different_models_are_refused():
         load([FILES / "stan/shapes_1.csv", FILES / "stan/rstan.csv"])
     with pytest.raises(ValueError, match="not chains of one run"):
         load([FILES / "stan/shapes_1.csv", FILES / "tables/clean.csv"])
+
+
+FIT = FILES / "stan/cmdstanpy"
+
+
+def test_profiles_and_diagnostic_files_beside_the_draws(tmp_path):
+    shutil.copytree(FIT, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("quantities*"))
+    profile = edited(tmp_path, "name,thread_id,total_time,forward_time\np,1,0.1,0.1\n", "profile.csv")
+    xr.testing.assert_identical(load(tmp_path), load(FIT / "fit_?.csv"))
+    assert load(tmp_path).sizes["chain"] == 2
+    with pytest.raises(ValueError, match=r"diagnostic_1.csv is Stan's diagnostic file.*unconstrained"):
+        load(FIT / "diagnostic_*.csv")
+    with pytest.raises(ValueError, match="timings of Stan's profile blocks"):
+        load(profile)
+
+
+def quantities(count):
+    return "# stan_version_major = 2\n# method = generate_quantities\ny\n" + "".join(f"{i}\n" for i in range(count))
+
+
+@pytest.mark.parametrize("chunks", [None, "auto"])
+@pytest.mark.parametrize("count", [13, 5])
+def test_generated_quantities_join_their_fit(tmp_path, chunks, count):
+    assert "warmup_removed__" not in load(edited(tmp_path, quantities(count), "quantities.csv"))
+    edited(tmp_path, SHAPES, "fit.csv")
+    run = load(tmp_path, chunks=chunks).compute()
+    assert run.y.dropna("draw").to_series()[1].to_dict() == {i + 5 - count: i for i in range(count)}
+    xr.testing.assert_equal(run.drop_vars("y"), load(FILES / "stan/shapes_1.csv"))
+    edited(tmp_path, quantities(7), "quantities.csv")
+    with pytest.raises(ValueError, match=r"has 7 rows and .* has 13"):
+        load(tmp_path)
+
+
+def test_generated_quantities_find_their_own_chain():
+    run = load([FIT / name for name in ("fit_1.csv", "quantities_2.csv", "quantities_1.csv", "fit_2.csv")])
+    np.testing.assert_allclose(run.twice, 2 * run.sigma, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "setting"),
+    [
+        ("delta = 0.8", "delta = 0.99", "delta is '0.8' in one and '0.99'"),
+        ("num_warmup = 30", "num_warmup = 31", "num_warmup is '30' in one and '31'"),
+        ("# data\n#   file = ", "# data\n#   file = other.json ", "data file is .* in one and 'other.json'"),
+    ],
+)
+def test_runs_with_other_settings_are_refused(tmp_path, old, new, setting):
+    edited(tmp_path, SHAPES, "a.csv")
+    edited(tmp_path, SHAPES.replace(old, new), "b.csv")
+    with pytest.raises(ValueError, match=f"different runs: {setting}"):
+        load(tmp_path)
+
+
+def test_early_stan_on_old_windows(tmp_path):
+    rows = "lp__,n_divergent__,ratio\n-1,0,0.25\n-1,1,1.#INF\n-1,0,-1.#IND\n-1,0,-1.#INF00e+000\n-1,0,1.#QNAN\n"
+    run = load(edited(tmp_path, "# stan_version_major = 2\n" + rows))
+    np.testing.assert_array_equal(run.ratio, [[0.25, np.inf, np.nan, -np.inf, np.nan]])
+    assert run.divergent__.sum() == 1
+
+
+def test_a_cmdstanpy_fit():
+    import cmdstanpy
+
+    def files(kind):
+        return [FIT / f"{kind}_{chain}{end}" for end in (".csv", "_config.json") for chain in (1, 2)]
+
+    fit = cmdstanpy.CmdStanMCMC.from_files(files("fit")[:2], files("fit")[2:])
+    run = load(fit)
+    assert run.warmup_removed__ == 1 and run.chain.values.tolist() == [1, 2]
+    np.testing.assert_array_equal(run.sigma.values.ravel(), fit.stan_variable("sigma"))
+    generated = cmdstanpy.CmdStanGQ.from_files(files("quantities")[:2], files("quantities")[2:], previous_fit=fit)
+    np.testing.assert_array_equal(load(generated).twice.values.ravel(), generated.stan_variable("twice"))
+    xr.testing.assert_equal(load(generated).sigma, run.sigma)

@@ -11,8 +11,14 @@ FRAME = pd.read_csv(FILES / "tables/clean.csv")
 LONG = FRAME.melt(["chain", "iteration"], var_name="Parameter")
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["either parser", "pandas"])
+def read(tmp_path, request, monkeypatch):
+    def refuse(*arguments):
+        raise ValueError
+
+    if request.param == "pandas":
+        monkeypatch.setattr("xrmcmc.io.formats.table.read_numbers", refuse)
+
     def read(text, **options):
         (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
         return load(tmp_path / "t.csv", **options)
@@ -52,6 +58,8 @@ FORMS = {
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "names mangled by R": CLEAN.replace("beta[1],beta[2]", "beta.1.,beta.2."),
     "dotted names": CLEAN.replace("beta[1],beta[2]", "beta.1,beta.2"),
+    "long preamble": "".join(f"Setting {i}: on\n" for i in range(169)) + CLEAN,
+    "an empty field with no heading": CLEAN.replace("\n1,", "\n1,,").replace("\n2,", "\n2,,"),
     "long": LONG.to_csv(index=False),
     "long and shuffled": pd.concat([LONG[::80], LONG.drop(LONG.index[::80])[::-1]]).to_csv(index=False),
 }
@@ -137,9 +145,9 @@ def test_variables_and_chunks(read, clean, text):
     [
         ("", "is empty"),
         ("chain,draw,mu\n", "has no draws"),
-        ("1,2\n3,4\n", "line 1 holds numbers, not column names"),
+        ("1,2\n3,4\n", "line 1 holds numbers, not column names.*names="),
         ("a,a\n1,2\n", "line 1: More than one column is named 'a'"),
-        ("a,,c\n1,2,3\n", "line 1: Column 2 has values but no name"),
+        ("a,,c\n1,2,3\n", "line 2: Column 2 has values but no name"),
         ("a,b\n1,2\n3,oops\n", "line 3: 'oops' in column 'b'"),
         ("a,b\n1,2%\n3,4%\n", "line 2: '2%' in column 'b'"),
         ("a,b\n1,2\n3\n", "line 3 has 1 fields where 2"),
@@ -150,13 +158,18 @@ def test_variables_and_chunks(read, clean, text):
         ("x.999999999,b\n1,2\n", "line 1: Column 'x.999999999' has an index above the limit"),
         ("mass,length\nkg,m\n1,2\n", "line 2: 'kg' in column 'mass'"),
         (FORMS["long"].replace("3,mu", "3,MU", 1), "line 4: 'MU' has 1 rows where other parameters have 80"),
-        (CLEAN + CLEAN, "line 82: '.*' in column"),
+        (CLEAN + CLEAN, "line 82 repeats the header"),
         (CLEAN + "Mean,,1,2,3,4\n", "line 82: 'Mean' in column 'chain'"),
-        (CLEAN.rstrip()[:-4], "line 81 has no line end .* seems truncated"),
         (CLEAN.encode("utf-16"), "line 1 is not UTF-8 text"),
-        ("µ,b\n1,2\n".encode("latin-1"), "line 1 is not UTF-8 text"),
+        ("µ,b\n1,2\n".encode("latin-1"), "line 1 is not UTF-8 text.*encoding="),
+        (b"a,b\n" + b"1,x\n" * 50 + "2,é\n".encode("latin-1"), "line 52 is not UTF-8 text.*encoding="),
+        ("a,b,c\n1,x,2\n3,y\n", "line 3 has 2 fields where 3"),
+        ("a,b,c\n1,x,2\n3,y,4,5,6\n", "line 3 has 5 fields where 3"),
+        ('a,b,c\n1,x,2\n3,"y,4\n5,z",6\n', "line 3 opens a quotation"),
+        ("a,b,a,b\n1,2,3,4\n", "line 1: More than one column is named 'a', 'b'.*chain1.mu"),
+        (".draw,mu,.iteration,.chain,\n1,0.5,1,1,1\n2,0.7,2,1,2\n", "line 2: Column 5 has values but no name"),
     ],
-    ids=range(20),
+    ids=range(25),
 )
 def test_refusals_name_the_file_and_line(read, text, message):
     with pytest.raises(ValueError, match=rf"t\.csv,? {message}"):
@@ -167,3 +180,68 @@ def test_fractional_draw_labels_never_reorder_rows(read):
     assert read("draw,x\n0.5,1\n1.5,2\n2.5,3\n").x.values.tolist() == [[1, 2, 3]]
     with pytest.raises(ValueError, match=r"line 4.*1\.1 is out of order"):
         read("draw,x\n800,1\n900,2\n1.100,3\n")
+
+
+def test_a_short_last_number_with_no_line_end_is_read_as_pandas_reads_it(read):
+    assert read(CLEAN.rstrip().rpartition(",")[0] + ",0.5").beta[-1, -1, -1] == 0.5
+
+
+def test_a_header_that_comes_again():
+    with pytest.raises(ValueError, match=r"repeated_header.sso, line 52 repeats the header"):
+        load(FILES / "tables/repeated_header.sso")
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (CLEAN.replace(",", "~"), {"sep": "~"}),
+        (CLEAN.replace(",", "\t"), {"sep": r"\t"}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (CLEAN.encode("cp1253"), {"encoding": "cp1253"}),
+        ("1,2,3,4,5,6\n\n# note\n" + CLEAN, {"header": 4}),
+        (CLEAN.partition("\n")[2], {"names": list(FRAME)}),
+        (FRAME.set_axis(list("abcdef"), axis=1).to_csv(), {"names": list(FRAME)}),
+        (CLEAN.replace("chain,iteration", "run,t"), {"chain": "run", "draw": "t"}),
+        (FRAME.drop(columns="chain").to_csv(index=False), {"chains": 2}),
+    ],
+    ids=range(9),
+)
+def test_options_say_what_a_table_is(clean, read, text, options):
+    xr.testing.assert_identical(read(text, **options), clean)
+
+
+def test_decimal_settles_commas_that_may_be_thousands(read):
+    assert read("a\tb\n1,234\t5\n2,345\t6\n", decimal=",").a.values.tolist() == [[1.234, 2.345]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sep": ";;"}, "sep must be one character"),
+        ({"decimal": "'"}, "Unknown decimal mark"),
+        ({"encoding": "klingon"}, "Unknown encoding 'klingon'"),
+        ({"encoding": "ascii"}, "is not ascii text"),
+        ({"header": 0}, "header, a line number, must be a whole number of at least 1"),
+        ({"header": 500}, "line 500 is empty or past the end"),
+        ({"names": "abcdef"}, "names must be a list"),
+        ({"names": ["a", "b"]}, "has 6 columns, but names= has 2"),
+        ({"chain": 0}, "chain must be the name of a column"),
+        ({"draw": "time"}, "Unknown draw column 'time'"),
+        ({"chain": False}, "The column 'chain' is not the chain key"),
+        ({"chains": 2}, "chains= cuts .* but this one has 'chain'"),
+    ],
+)
+def test_options_that_cannot_work(options, message):
+    with pytest.raises(ValueError, match=message):
+        load(FILES / "tables/clean.csv", **options)
+
+
+def test_an_element_that_is_never_defined_stays_and_the_run_is_marked(read):
+    run = read('chain,"rho[1, 1]","rho[1, 2]"\n1,NA,0.1\n1,NA,0.2\n2,NA,0.3\n2,NA,0.4\n')
+    assert variables_of(run) == ["rho"] and run.rho.isnull().all(["chain", "draw"]).values.tolist() == [[True, False]]
+
+
+def test_variables_still_sees_the_keys(read):
+    frame = FRAME.rename(columns={"chain": "run"}).drop(columns="iteration")
+    with pytest.raises(ValueError, match="chain='run'"):
+        read(frame.to_csv(index=False), variables="beta")

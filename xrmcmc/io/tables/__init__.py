@@ -1,1 +1,1 @@
-"""What the readers of tables share: text, column names, keys and reshaping."""
+"""From a table of draws, in a file or a DataFrame, to a run."""

@@ -24,11 +24,15 @@ class RowError(ValueError):
 
 @dataclass
 class Keys:
-    """Each row's labels by dimension, and what the table itself calls its draws."""
+    """Each row's labels by dimension, and what the table itself calls each key."""
 
     rows: int
     labels: dict[Hashable, Any] = field(default_factory=dict)
-    draw_name: str = DRAW
+    headings: dict[Hashable, str] = field(default_factory=dict)
+
+    @property
+    def draw_name(self) -> str:
+        return self.headings.get(DRAW, DRAW)
 
 
 @dataclass
@@ -106,28 +110,9 @@ def _code_counts(labels: np.ndarray) -> Coded | None:
     return offsets if seen.all() else (np.cumsum(seen) - 1)[offsets], np.flatnonzero(seen) + int(low)
 
 
-def require_variant_labels(keys: Keys) -> None:
-    """Refuse a column `variant` whose numbers are a parameter's draws, and not the names of runs."""
-    codes, labels = factorize(keys.labels[VARIANT], VARIANT, ordered=False)
-    numbers = pd.to_numeric(pd.Series(labels), errors="coerce")
-    if numbers.isna().any() or len(labels) == 1:
-        return
-    others = pd.DataFrame({dim: np.asarray(own) for dim, own in keys.labels.items() if dim not in (VARIANT, "value")})
-    if DRAW in others and others.duplicated().any():  # Only `variant` tells these rows apart.
-        return
-    is_interleaved = np.count_nonzero(np.diff(codes)) >= len(labels)
-    if is_interleaved or (numbers % 1 != 0).any() or np.bincount(codes).max() == 1:
-        raise ValueError(
-            "The column 'variant' holds numbers that look like draws, but that name is kept for the names of runs. "
-            "Rename it if it is a parameter, or else name the runs with text."
-        )
-
-
 def lay_out(keys: Keys, parameters: Coded | None = None) -> Grid:
     """Place the rows. Rows may share a cell only if their `parameters` differ."""
     rows, labels = keys.rows, keys.labels
-    if not rows:
-        raise ValueError("The table has no draws.")
     coded = {dim: factorize(own, dim, ordered=dim in (CHAIN, DRAW)) for dim, own in labels.items()}
     coded.setdefault(CHAIN, (np.zeros(rows, np.int64), np.array([0])))
     if DRAW not in coded:
@@ -217,7 +202,7 @@ def _require_distinct(
             if dim != CHAIN or len(labels) > 1 or labels[0] != 0
         )
         raise RowError(
-            f"More than one row has {where}. Remove the repeats, or tell the rows apart with a column "
-            f"named {CHAIN!r} or {VARIANT!r}.",
+            f"More than one row has {where}. Remove the repeats, or tell the rows apart: name the column of chains "
+            "with chain=, or give the number of chains that stand one below the other with chains=.",
             row,
         )

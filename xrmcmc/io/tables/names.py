@@ -69,7 +69,7 @@ def _split(name: str, style: Style) -> tuple[str, str]:
         return name[:opening], name[opening + 1 : -1].replace("][", ",")
     if style == "log" or "." not in name or len(name) > _LONGEST_DOTTED:
         return name, ""
-    if style == "stan":
+    if style == "stan" and not name.endswith("."):
         stem, _, indices = name.partition(".")
         if ":" in name:  # A slot of a tuple belongs to the name: a.2:1.3 is element [2,3] of a:1.
             parts = _TUPLE_PART.findall(name)

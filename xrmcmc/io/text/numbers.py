@@ -1,26 +1,74 @@
-"""The one parser of delimited numbers, correctly rounded, that every text format shares.
+"""Rows that hold only numbers, which load two to nine times as fast this way as through pandas.
 
-It settles plain decimals itself. Any other cell (`nan`, text, a subnormal number, a decimal too close
-to a rounding boundary) is listed as a word for Python to read, once per distinct spelling.
+The compiled loop converts plain decimals itself, correctly rounded. Any other cell (`nan`, text, a subnormal number,
+a decimal too close to a rounding boundary) is listed as a word for Python to read, once for each distinct spelling.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from numpy import uint64 as uint
 
+from xrmcmc.io.text.file import as_number, unquote
+from xrmcmc.io.text.rows import Block, Rows
 from xrmcmc.numerics.compiled import kernel
 
-SKIP = -1
-WORD_PAYLOAD = 2**32 - 1  # A word's cell holds a NaN whose low bits number the word.
+_SKIP = -1
 _NAN_BITS = 0x7FF8 << 48
+_WORD_BITS = 2**32 - 1  # A word's cell holds a NaN whose low bits number the word.
 _REACH = 250  # Powers of ten that neither overflow nor go subnormal with 19 digits.
 _TENS = np.array([float(10**power) for power in range(23)])
-_SPACE, _TAB, _QUOTE, _PLUS, _MINUS, _ZERO, _E, _OPEN, _CLOSE = b' \t"+-0e[]'
+_SPACE, _TAB, _QUOTE, _PLUS, _MINUS, _ZERO, _E = b' \t"+-0e'
+
+
+def read_numbers(rows: Rows, out: np.ndarray, fields: np.ndarray, width: int, advance: Callable[[int], object]) -> None:
+    """Fill the columns of `out` from these `fields` of rows that have `width` of them. Text is a ValueError."""
+    targets = np.full(width, _SKIP)
+    targets[fields] = np.arange(len(fields))
+
+    def parse(block: Block, data: bytes) -> None:
+        # A row needs a byte for each field, so this also bounds the arrays when rows are far too short.
+        count = min(len(block.starts), len(data) // width + 1)
+        values = np.empty((count, len(fields)))
+        spans = np.empty((min(values.size, len(data)) + 1, 2), np.int32)
+        done, found, listed = _parse_lines(
+            np.frombuffer(data, np.uint8),
+            block.starts[:count].astype(np.int64),
+            block.ends[:count].astype(np.int64),
+            ord(rows.separator),
+            ord(rows.decimal),
+            targets,
+            values,
+            values.view(np.int64),
+            spans,
+            *_powers_of_ten(),
+            np.full(2**14, -1, np.int32),
+        )
+        if done < len(block.starts):
+            raise rows.wrong_width(block.first_row + done, found, width)
+        if listed:
+            words = [unquote(data[start:stop].decode(errors="replace")) for start, stop in spans[:listed].tolist()]
+            _put_in_words(rows, block, values, words)
+        out[block.first_row : block.first_row + count] = values
+
+    rows.for_each_block(parse, advance)
+
+
+def _put_in_words(rows: Rows, block: Block, values: np.ndarray, words: list[str]) -> None:
+    numbers = [as_number(word, rows.decimal) if word else None for word in words]
+    flat = values.reshape(-1)
+    cells = np.flatnonzero(np.isnan(flat))
+    which = flat.view(np.int64)[cells] & _WORD_BITS
+    if None in numbers:
+        word = numbers.index(None)
+        row = block.first_row + int(cells[(which == word).argmax()]) // values.shape[1]
+        raise ValueError(f"{rows.place(row)}: {words[word][:40]!r} is not a number. Mend that line.")
+    flat[cells] = np.array(numbers, float)[which]
 
 
 @cache
-def powers_of_ten() -> tuple[np.ndarray, np.ndarray]:
+def _powers_of_ten() -> tuple[np.ndarray, np.ndarray]:
     """Each power of ten as its leading 64 bits, rounded down, and the power of two that scales them."""
     leading, scales = [], []
     for power in range(-_REACH, _REACH + 1):
@@ -55,14 +103,13 @@ def _scale(digits: np.uint64, leading: np.uint64, scale: float, doubt: int) -> f
 
 
 @kernel
-def parse_lines(
+def _parse_lines(
     text: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
     separator: int,
     point: int,
     targets: np.ndarray,
-    verbatim: np.ndarray,
     values: np.ndarray,
     bits: np.ndarray,
     words: np.ndarray,
@@ -72,8 +119,9 @@ def parse_lines(
 ) -> tuple[int, int, int]:
     """Parse each line into a row of `values`, field i going to column `targets[i]`.
 
-    Every line is followed by a line end, and `bits` is `values` seen as integers. Returns the rows
-    done, the fields of the line that stopped the parse if one did, and the words listed.
+    Every line is followed by a line end, and `bits` is `values` seen as integers. `words` gets the span of each word,
+    and `recent` is a hash table of those seen. Returns the number of rows done, the number of fields in the line
+    that stopped the parse if one did, and the number of words.
     """
     spaced = separator == _SPACE
     other_separator = _TAB if spaced else separator
@@ -86,8 +134,8 @@ def parse_lines(
             if spaced and at == end:
                 break
             first, value = at, np.nan
-            target = targets[uint(field)] if field < len(targets) else SKIP
-            if target != SKIP and not verbatim[uint(field)]:
+            target = targets[uint(field)] if field < len(targets) else _SKIP
+            if target != _SKIP:
                 quoted = text[uint(at)] == _QUOTE
                 at += quoted
                 own_point = point if quoted or point != separator else -1
@@ -131,17 +179,15 @@ def parse_lines(
                         value = _scale(digits, leading[power + _REACH], scales[power + _REACH], doubt)
                     values[uint(row), uint(target)] = value * (1 - 2 * negative)
             if value != value:
-                at, depth, quoted, digest = first, 0, False, 0
+                at, quoted, digest = first, False, 0
                 while at < end:
                     byte = text[uint(at)]
-                    if ((byte == separator) | (byte == other_separator)) and depth <= 0 and not quoted:
+                    if ((byte == separator) | (byte == other_separator)) and not quoted:
                         break
                     quoted ^= byte == _QUOTE
-                    if not quoted:
-                        depth += (byte == _OPEN) - (byte == _CLOSE)
                     digest = digest * 31 + byte
                     at += 1
-                if target != SKIP:
+                if target != _SKIP:
                     slot = digest & (len(recent) - 1)
                     word = recent[slot]
                     same = word >= 0 and words[word, 1] - words[word, 0] == at - first

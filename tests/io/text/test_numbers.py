@@ -9,15 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import xrmcmc
-from xrmcmc.io.tables import text
-from xrmcmc.io.tables.text import Rows
+from xrmcmc.io.text.file import TextFile
+from xrmcmc.io.text.numbers import read_numbers
+from xrmcmc.io.text.rows import Rows
 
 
 def parse(path, cells):
     path.write_text("\n".join(cells) + "\n")
-    rows = Rows.find(path, 0, ends_lines=True)
+    rows = Rows(TextFile(path)).find(0, ends_lines=True)
     out = np.empty((rows.count, 1))
-    rows.read_into(out, np.array([0]), 1, int)
+    read_numbers(rows, out, np.array([0]), 1, int)
     return out[:, 0]
 
 
@@ -58,15 +59,16 @@ def test_accepts_exactly_what_python_does(tmp_path_factory, cell):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("name", ["x.csv", "x.csv.gz"])
-def test_blocks_threads_and_line_ends_change_nothing(tmp_path, monkeypatch, ending, name):
-    monkeypatch.setattr(text, "_BLOCK", 37)
+@pytest.mark.parametrize("label", ["1", "text"], ids=["our parser", "pandas"])
+def test_blocks_threads_and_line_ends_change_nothing(tmp_path, monkeypatch, ending, name, label):
+    monkeypatch.setattr("xrmcmc.io.text.rows.BLOCK_BYTES", 37)
     values = np.random.default_rng(2).normal(size=(60, 2))
-    lines = ["a,b", *(f"{a!r},{b!r}" for a, b in values.tolist()), ""]
+    lines = ["a,b,c", *(f"{a!r},{b!r},{label}" for a, b in values.tolist()), ""]
     path, pack = tmp_path / name, gzip.compress if name.endswith("gz") else bytes
     path.write_bytes(pack(ending.join(lines).encode()))
     with xrmcmc.set_threads(3):
         np.testing.assert_array_equal(xrmcmc.load(path)[["a", "b"]].to_dataarray().values[:, 0].T, values)
     lines[41] += ",7"
     path.write_bytes(pack(ending.join(lines).encode()))
-    with pytest.raises(ValueError, match="line 42 has 3 fields where 2"):
+    with pytest.raises(ValueError, match="line 42 has 4 fields where 3"):
         xrmcmc.load(path)

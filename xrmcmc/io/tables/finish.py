@@ -1,4 +1,4 @@
-"""The marks of a run, from the columns that repeat them on every row of a table."""
+"""Finishing a run from a table, which repeats its marks on every row, and a scalar for every element."""
 
 from typing import Any
 
@@ -7,8 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.io.tables.grid import Grid
+from xrmcmc.io.tables.reshape import are_same
 from xrmcmc.io.tables.variables import Variables
-from xrmcmc.runs.conventions import CHAIN, DRAW, ENSEMBLE, PRESENT, VARIANT_RECORD, WARMUP_REMOVED
+from xrmcmc.io.tables.weights import WEIGHT, apply_weights
+from xrmcmc.runs.conventions import CHAIN, DRAW, ENSEMBLE, PARENT_CHAIN, PRESENT, VARIANT_RECORD, WARMUP_REMOVED
 from xrmcmc.runs.marks import mark_ensemble, mark_present, mark_warmup_removed, presence_values
 
 _CODES = "marks__"  # A coordinate of combined runs: 0 or NaN for padding, or else the sum of these bits.
@@ -16,7 +18,27 @@ _BITS = {PRESENT: 1, WARMUP_REMOVED: 2, ENSEMBLE: 4}
 BOOKKEEPING = (*_BITS, _CODES, VARIANT_RECORD)
 
 
-def read_marks(columns: Variables, variables: Variables, grid: Grid) -> Variables:
+def finish(variables: Variables, grid: Grid, *, is_ensemble: bool) -> xr.Dataset:
+    """The run of these variables, with its weights applied and its marks."""
+    columns: Variables = {name: variables.pop(name) for name in BOOKKEEPING if name in variables}
+    if not variables.keys() - {WEIGHT}:
+        raise ValueError("The table has no column of draws besides chain and draw.")
+    marks = _read_marks(columns, variables, grid) | ({ENSEMBLE: xr.Variable((), True)} if is_ensemble else {})
+    for dim in grid.element_dims:
+        for name, variable in variables.items():
+            if dim in variable.dims and are_same(variable.values, variable.isel({dim: [0]}).values):
+                variables[name] = variable.isel({dim: 0}).copy()
+    run = xr.Dataset(variables, grid.coords)
+    if PARENT_CHAIN in run and run[PARENT_CHAIN].dtype.kind in "iuf":
+        parents = run.variables[PARENT_CHAIN]
+        run = run.assign_coords({PARENT_CHAIN: parents.max([dim for dim in parents.dims if dim != CHAIN])})
+    if WEIGHT in run:
+        run = apply_weights(run, may_repeat=not grid.element_dims and bool(marks[PRESENT].values.any()))
+        marks[PRESENT] = run.variables[PRESENT].notnull() if PRESENT in run else marks[PRESENT]
+    return _with_marks(run, marks)
+
+
+def _read_marks(columns: Variables, variables: Variables, grid: Grid) -> Variables:
     """Where each mark holds, as booleans along the dimensions that it varies over."""
     has_row = xr.Variable(grid.dims, grid.occupied)
     held = {name: _numbers(columns[name]) != 0 for name in _BITS if name in columns}
@@ -38,8 +60,7 @@ def read_marks(columns: Variables, variables: Variables, grid: Grid) -> Variable
     }
 
 
-def with_marks(run: xr.Dataset, marks: Variables) -> xr.Dataset:
-    """The run with the marks that `read_marks` found."""
+def _with_marks(run: xr.Dataset, marks: Variables) -> xr.Dataset:
     for name, mark_all in ((WARMUP_REMOVED, mark_warmup_removed), (ENSEMBLE, mark_ensemble)):
         if name in marks and marks[name].values.all():
             run = mark_all(run)
