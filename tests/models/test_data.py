@@ -88,6 +88,28 @@ def test_nan_in_the_data_is_named(y, function, place):
             call(model)
 
 
+def test_nan_in_the_data_of_a_conditional_is_named():
+    with pytest.raises(ValueError, match=r"drew a value outside.*The data hold NaN at y\[1\]"):
+        short(Model({"x": Real()}, data={"y": [1.0, np.nan]}), Gibbs("x", lambda rng, y: rng.normal(y.mean())))
+
+
+def test_compiled_functions_read_data_of_any_type_and_layout():
+    data = {
+        "cube": np.arange(24, dtype=np.int16).reshape(2, 3, 4).T,
+        "flags": np.array([False, True]),
+        "names": np.array(["a", "bcd"]),
+        "none": np.zeros((0, 3)),
+        "pair": (2, 0.5),
+    }
+    table, half = np.arange(6.0).reshape(2, 3).T, np.array(0.5)
+
+    def log_density(x, cube, flags, names, none, pair, table=table, half=half):
+        return cube[3, 1, 0] + flags[1] + len(names[1]) + none.size + pair[1] + table[2, 0] + half.item() - x * x
+
+    run = short(Model({"x": Real()}, log_density=log_density, data=data, jit=True))
+    np.testing.assert_allclose(run["lp__"], 7 + 1 + 3 + 0.5 + 2 + 0.5 - run["x"] ** 2)
+
+
 def test_nan_that_the_model_allows_for_is_no_fault():
     run = short(monthly(lambda mu, y: -np.nansum((y - mu[0]) ** 2), data={"y": [1.0, np.nan]}))
     assert np.isfinite(run["lp__"]).all()

@@ -47,7 +47,7 @@ class Gammas:
     def review(self, position):
         pass
 
-    def doubts(self):
+    def doubts(self, updates=()):
         return ""
 
 

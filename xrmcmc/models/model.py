@@ -269,8 +269,8 @@ class Model:
         values = unpack(self.parameters, position)
         any(warn_of_broadcasts(function, values) for function in self._functions.values())
 
-    def doubts(self) -> str:
-        if places := self._data.missing(self._taken(())):
+    def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
+        if places := self._data.missing(self._taken(updates)):
             return f"The data hold NaN at {first_few(places)}. Leave out those observations, or fill them in."
         return ""
 

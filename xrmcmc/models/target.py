@@ -63,8 +63,8 @@ class Target(Protocol):
     def review(self, position: np.ndarray) -> None:
         """Warn of likely mistakes that show at a position."""
 
-    def doubts(self) -> str:
-        """A sentence on what may keep the density from being finite anywhere, or nothing."""
+    def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
+        """A sentence on what may keep the density, or these functions, from being finite anywhere. Or nothing."""
 
 
 def has_density(target: Target) -> bool:

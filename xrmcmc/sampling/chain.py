@@ -155,9 +155,8 @@ class Runner:
         if chain.status == kernel.OUTSIDE:
             drawn = {name: chain.failed_at[p.span].reshape(p.shape) for name, p in parameters.items()}
             broken = ", ".join(f"{n}: {p.declaration}" for n, p in parameters.items() if not p.allows(chain.failed_at))
-            return ValueError(
-                f"{label} drew a value outside {broken}, giving {describe(drawn)}. {self._target.doubts()}".strip()
-            )
+            doubts = self._target.doubts(adaptor.functions)
+            return ValueError(f"{label} drew a value outside {broken}, giving {describe(drawn)}. {doubts}".strip())
         values = unpack(parameters, chain.failed_at)
         if chain.status == kernel.INFINITE:
             return ValueError(f"{label} gave +inf at {describe(values)}. A log density must be finite, or -inf.")
