@@ -30,8 +30,12 @@ CONTINUOUS = list(PARAMS)[:-1]
 class OrderStatistic(stats.rv_continuous):
     """The k-th smallest of three standard normals."""
 
-    def _pdf(self, x, k):
-        return stats.beta.pdf(stats.norm.cdf(x), k, 4 - k) * stats.norm.pdf(x)
+    def _stats(self, k):
+        mean = (k - 2) * 1.5 / math.pi**0.5
+        return mean, 1 + np.where(k == 2, -1, 0.5) * 3**0.5 / math.pi - mean**2, None, None
+
+    def _ppf(self, q, k):
+        return stats.norm.ppf(stats.beta.ppf(q, k, 4 - k))
 
     def _cdf(self, x, k):
         return stats.beta.cdf(stats.norm.cdf(x), k, 4 - k)

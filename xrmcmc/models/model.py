@@ -15,7 +15,7 @@ from xrmcmc.models.data import LOG_LIK, Data, Dims, dims_of, labels_of, note_len
 from xrmcmc.models.functions import UserFunction
 from xrmcmc.models.jax import differentiate, traced
 from xrmcmc.models.parameters import Parameter, Placed, place, unpack
-from xrmcmc.models.target import Recorded, likelihood_of
+from xrmcmc.models.target import Recorded, Target, likelihood_of
 from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, PARENT_CHAIN, VARIANT, is_log_likelihood, is_statistic
 
 Function = Callable[..., Any]
@@ -23,7 +23,7 @@ LARGEST_RECORDED = 1_000_000  # Data with more values stay out of the run.
 _RESERVED = (CHAIN, DRAW, VARIANT, PARENT_CHAIN, HALF)
 
 
-class Model:
+class Model(Target):
     """Named parameters and their log density.
 
     Each function's arguments are matched by name to `params` and `data`. Functions see declared values

@@ -194,7 +194,7 @@ def extend(
 
 
 def _as_target(model: Any, init: Any) -> Target:
-    if not callable(model) and isinstance(model, Model | Target):
+    if not callable(model) and isinstance(model, Target):
         return model
     if not callable(model):
         raise TypeError(f"Expected an xrmcmc.Model or a log density function, not {type(model).__name__}.")
