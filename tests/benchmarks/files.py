@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy.signal
 import xarray as xr
 
 import xrmcmc
@@ -115,6 +116,47 @@ def emcee_rows(folder):
         yield Row("load emcee", f"32 x {steps:,} x 10", partial(xrmcmc.load, backend.filename), peers, None)
 
 
+def write_cobaya(root, rows, parameters):
+    """Four autocorrelated chains that accept three proposals in ten, in Cobaya's layout."""
+    rng, names = np.random.default_rng(1), [f"p{i}" for i in range(parameters)]
+    header = " ".join(["weight", "minuslogpost", *names, "minuslogprior", "minuslogprior__0", "chi2", "chi2__like"])
+    for chain in range(1, 5):
+        draws = scipy.signal.lfilter([0.44], [1, -0.9], rng.normal(size=(rows // 4, parameters)), axis=0)
+        weights, chi2, prior = rng.geometric(0.3, len(draws)), (draws**2).sum(axis=1), np.full(len(draws), 2.0)
+        table = np.column_stack([weights, prior + chi2 / 2, draws, prior, prior, chi2, chi2])
+        np.savetxt(f"{root}.{chain}.txt", table, "%15.8g", header=header)
+    priors = "".join(f"  {name}:\n    prior: {{min: -9, max: 9}}\n" for name in names)
+    Path(f"{root}.updated.yaml").write_text(f"likelihood:\n  like: null\nparams:\n{priors}sampler:\n  mcmc: {{}}\n")
+
+
+def cobaya_rows(folder):
+    if not installed("getdist"):
+        return
+    import getdist
+
+    getdist.chains.print_load_details = False
+    write_cobaya(root := str(folder / "cobaya"), 1_000_000, 6)
+    levels = np.array([0.025, 0.5, 0.975])
+
+    def ours():
+        draws = xrmcmc.load(root).mcmc
+        return draws.mean(), draws.sd(), draws.quantile(levels)
+
+    def theirs():
+        samples = getdist.loadMCSamples(root, no_cache=True)
+        return samples.getMeans(), samples.getVars(), [samples.confidence(i, levels) for i in range(6)]
+
+    def marginals():
+        return getdist.loadMCSamples(root, no_cache=True).getMargeStats()
+
+    shape = "1,000,000 rows x 6 parameters"
+    yield Row("load Cobaya + means, sds, limits", shape, ours, {"GetDist": warm(theirs)})
+    # Not the same work: ours adds R-hat, ESS and MCSE, and theirs smooths each density.
+    yield Row(
+        "load Cobaya + summary", shape, partial(summarise, root), {"GetDist getMargeStats": warm(marginals)}, None
+    )
+
+
 def flushed_to_netcdf(run, path):
     """Plain xarray and then a flush to disk, since `save` makes one."""
     run.to_netcdf(path, engine="netcdf4")
@@ -144,5 +186,5 @@ def archive_rows(folder):
 
 
 def rows(folder: Path):
-    for area in (stan_rows, text_rows, emcee_rows, archive_rows):
+    for area in (stan_rows, text_rows, emcee_rows, cobaya_rows, archive_rows):
         yield from area(folder)

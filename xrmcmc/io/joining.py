@@ -83,15 +83,16 @@ def _contents(run: xr.Dataset) -> list[str]:
 
 
 def _model_record(attrs: Mapping[Any, Any]) -> dict[tuple[str, ...], object]:
-    """What the attributes say of the model. A key is what differs, then the conditions for comparing it."""
+    """What the attributes say of the model. A key names an entry for a message, then what two files must share for
+    it to be compared: checksums of code hold for one version of Python, and densities for one point.
+    """
     record: dict[tuple[str, ...], object] = {("'model'",): str(attrs.get("model"))}
     try:
         fingerprint = dict(json.loads(attrs["sampler_settings"])["fingerprint"])
     except (KeyError, TypeError, ValueError):
         return record
-    release = str(attrs.get("sampler"))  # Releases may compute the checksums differently.
-    record |= {(f"their {key}", release): fingerprint[key] for key in ("parameters", "data") if key in fingerprint}
-    record |= {("their functions", release, python): code for python, code in fingerprint.get("code", {}).items()}
+    record |= {(f"their {key}",): fingerprint[key] for key in ("parameters", "data") if key in fingerprint}
+    record |= {("their functions", python): code for python, code in fingerprint.get("code", {}).items()}
     if "start" in fingerprint and fingerprint.get("probes"):
         record["their density at one point", str(fingerprint["start"])] = f"{fingerprint['probes'][0]:.8g}"
     return record

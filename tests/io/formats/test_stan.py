@@ -84,6 +84,7 @@ def test_rstan():
         lambda text: "sep=,\n" + text,
         lambda text: text.replace("lp__,", "My run,,,\n,,,\nlp__,"),
         lambda text: text.replace(",", "\t"),
+        lambda text: text.replace("lp__,accept_stat__", "Lp,AcceptStat"),
         lambda text: text.replace(",", ";").replace(".", ",").replace("=15\n", "=15;;;\n"),
     ],
 )

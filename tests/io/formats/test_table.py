@@ -168,8 +168,9 @@ def test_variables_and_chunks(read, clean, text):
         ('a,b,c\n1,x,2\n3,"y,4\n5,z",6\n', "line 3 opens a quotation"),
         ("a,b,a,b\n1,2,3,4\n", "line 1: More than one column is named 'a', 'b'.*chain1.mu"),
         (".draw,mu,.iteration,.chain,\n1,0.5,1,1,1\n2,0.7,2,1,2\n", "line 2: Column 5 has values but no name"),
+        (",mass,length\n-,kg,m\n1,2,3\n", "line 2: 'kg' in column 'mass'"),
     ],
-    ids=range(25),
+    ids=range(26),
 )
 def test_refusals_name_the_file_and_line(read, text, message):
     with pytest.raises(ValueError, match=rf"t\.csv,? {message}"):

@@ -95,7 +95,9 @@ def test_turings_divergences_are_seen(read):
     assert read(frame.melt(["iter", "chain"])).divergent__.sum() == 20
 
 
-@pytest.mark.parametrize("name", ["diverging", "hmc_state.diverging", "n_divergent__", "is_divergent", "Diverging"])
+@pytest.mark.parametrize(
+    "name", ["diverging", "hmc_state.diverging", "n_divergent__", "is_divergent", "DIVERGENT__", "Numerical Error"]
+)
 def test_divergences_under_other_names(read, name):
     assert read({"mu": MU, name: MU > 1}).divergent__.sum() == (MU > 1).sum() > 0
 

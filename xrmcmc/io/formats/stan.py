@@ -20,7 +20,7 @@ from xrmcmc.io.tables.variables import Variables, cut_variables, empty_matrix
 from xrmcmc.io.text.file import TextFile
 from xrmcmc.io.text.numbers import read_numbers
 from xrmcmc.io.text.rows import Rows, require_room, warn_of_cut_rows
-from xrmcmc.runs.conventions import CHAIN, DRAW, PRESENT
+from xrmcmc.runs.conventions import CHAIN, DRAW, PRESENT, WARMUP_REMOVED
 from xrmcmc.runs.marks import mark_present, mark_warmup_removed, presence_values
 
 
@@ -61,15 +61,15 @@ def read_stan(files: Sequence[TextFile], variables: Collection[Hashable] | None,
 
     ids = [header.count("id", "chain_id") for header in headers]
     coords = {CHAIN: ids if None not in ids and len(set(ids)) == len(ids) else np.arange(1, len(ids) + 1)}
-    run = xr.Dataset(read, {**coords, DRAW: labels}, _attributes(headers[0]))
     warn_of_cut_rows([chain.rows for chain in chains])
     if short := [chain.rows.file for chain in chains if chain.is_short and not chain.rows.is_cut]:
         warn(f"{first_few(short)}: fewer draws than the header promises. The run is unfinished or was cut.")
     # Generated quantities alone do not say how many of their rows were warm-up.
     if not any(header.is_generated or (header.warmup == 0 and header.has_sampler) for header in headers):
-        run = mark_warmup_removed(run)
-    run[PRESENT] = (CHAIN, DRAW), presence_values(present)
-    return apply_chunks(mark_present(run), chunks)
+        read[WARMUP_REMOVED] = xr.Variable((), np.int8(1))
+    read[PRESENT] = xr.Variable((CHAIN, DRAW), presence_values(present))
+    run = xr.Dataset(read, {**coords, DRAW: labels}, _attributes(headers[0]))
+    return apply_chunks(mark_present(mark_warmup_removed(run) if WARMUP_REMOVED in read else run), chunks)
 
 
 def _headers_of_draws(files: Sequence[TextFile]) -> tuple[list[Header], list[Header]]:

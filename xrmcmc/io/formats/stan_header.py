@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from xrmcmc.io.joining import require_same_names
 from xrmcmc.io.tables.keys import find_keys
 from xrmcmc.io.text.file import Line, TextFile
-from xrmcmc.runs.conventions import CHAIN, DIVERGENT, DRAW
-from xrmcmc.runs.statistics import statistic_columns
+from xrmcmc.runs.conventions import CHAIN, DRAW
+from xrmcmc.runs.statistics import stan_statistics
 
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*([^\s,;]*)")
 _SEPARATOR = re.compile("[,;\t]")
@@ -113,8 +113,7 @@ def read_header(file: TextFile) -> Header:
     line = candidates[-1] if _starts_the_names(candidates[-1].text) else candidates[0]
     separator = found[0] if (found := _SEPARATOR.search(line.text)) else ","
     names = line.text.replace('"', "").replace(" ", "").rstrip(separator).split(separator)
-    names = [name.lower() if name.endswith("__") else name for name in names]
-    renamed = statistic_columns([name for name in names if name.endswith("__")])
+    renamed = stan_statistics(names) if settings.get("method") != "generate_quantities" else {}
     method = settings.get("method", "sample")
     for column, approximation in _APPROXIMATIONS.items():
         if method == "sample" and column in names:
@@ -130,7 +129,7 @@ def read_header(file: TextFile) -> Header:
     # The first row may be unusually short, being all zeros, so this allows 5 bytes a field at least.
     row_bytes = max(row.stop - row.start, 5 * len(names))
     decimal = "," if separator != "," and "," in row.text else "."
-    ours = tuple(DIVERGENT if renamed.get(name) == DIVERGENT else name for name in names)
+    ours = tuple(renamed.get(name, name) for name in names)
     return Header(file, settings, ours, line, row_bytes, separator, decimal)
 
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from xarray.indexes import PandasMultiIndex
 
 from xrmcmc.io.netcdf.json_values import dumps, loads
 from xrmcmc.io.tables.variables import join_parts
@@ -185,12 +184,8 @@ def decode(stored: xr.Dataset) -> xr.Dataset:
     data = xr.Dataset(variables, coords, _decode_attrs(stored.attrs, note))
     for dim, levels in note.get("multiindexes", {}).items():
         if all(level in data.coords for level in levels):
-            index = pd.MultiIndex.from_arrays([data[level].values for level in levels], names=levels)
             attrs = {level: data[level].attrs for level in levels} | {dim: note["multiindex_attrs"][dim]}
-            dtypes = {level: data[level].dtype for level in levels}
-            stacked = PandasMultiIndex(index, dim, dtypes)
-            coordinates = xr.Coordinates(stacked.create_variables(), dict.fromkeys([dim, *levels], stacked))
-            data = data.drop_vars(levels).assign_coords(coordinates)
+            data = data.set_xindex(levels)
             for name, own in attrs.items():
                 data.variables[name].attrs = own
     return data

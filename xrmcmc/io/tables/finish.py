@@ -28,13 +28,14 @@ def finish(variables: Variables, grid: Grid, *, is_ensemble: bool) -> xr.Dataset
         for name, variable in variables.items():
             if dim in variable.dims and are_same(variable.values, variable.isel({dim: [0]}).values):
                 variables[name] = variable.isel({dim: 0}).copy()
+    if (present := marks.pop(PRESENT)).values.any():
+        variables[PRESENT] = xr.Variable(present.dims, presence_values(present.values))
     run = xr.Dataset(variables, grid.coords)
     if PARENT_CHAIN in run and run[PARENT_CHAIN].dtype.kind in "iuf":
         parents = run.variables[PARENT_CHAIN]
         run = run.assign_coords({PARENT_CHAIN: parents.max([dim for dim in parents.dims if dim != CHAIN])})
     if WEIGHT in run:
-        run = apply_weights(run, may_repeat=not grid.element_dims and bool(marks[PRESENT].values.any()))
-        marks[PRESENT] = run.variables[PRESENT].notnull() if PRESENT in run else marks[PRESENT]
+        run = apply_weights(run, may_repeat=PRESENT in run and not grid.element_dims)
     return _with_marks(run, marks)
 
 
@@ -66,9 +67,7 @@ def _with_marks(run: xr.Dataset, marks: Variables) -> xr.Dataset:
             run = mark_all(run)
         if name in marks and marks[name].ndim:
             run[name] = marks[name].dims, np.where(marks[name].values, 1.0, np.nan)
-    if not (present := marks[PRESENT]).values.any():
-        return run
-    return mark_present(run.assign({PRESENT: (present.dims, presence_values(present.values))}))
+    return mark_present(run) if PRESENT in run else run
 
 
 def _numbers(column: xr.Variable) -> xr.Variable:

@@ -25,7 +25,7 @@ def name_weights(columns: Columns, weight: Column, *, may_ask: bool) -> Columns:
     """Rename the column that `weight=` names. Without it, ask about one that may hold weights or be a parameter."""
     if weight is None and may_ask and LOG_WEIGHT not in columns.names:
         for column, name in enumerate(columns.names):
-            is_suspect = len(name) < 13 and _LIKE_WEIGHTS.fullmatch(name) and columns.dtypes[column].kind in "iuf"
+            is_suspect = name[-1:].isalpha() and _LIKE_WEIGHTS.fullmatch(name) and columns.dtypes[column].kind in "iuf"
             if is_suspect and (_LIKE_LOGS.match(name) or not (columns.column(column) < 0).any()):
                 raise ValueError(
                     f"The column {name!r} may hold the weights of the rows, or be a parameter. "

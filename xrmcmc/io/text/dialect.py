@@ -115,7 +115,8 @@ def _find_header(
         return _count_numbers(cells) > usual / 2 and not any(cell.lower() in _KEY_WORDS for cell in cells[:3])
 
     def merit(line: Line) -> tuple[bool, int]:
-        cells = [cell for cell in split_cells(line.text, separator) if cell]
+        # The first cell counts even if it is empty, as it is above row names.
+        cells = [cell for position, cell in enumerate(split_cells(line.text, separator)) if cell or not position]
         names_a_key = any(cell.lower() in _KEY_WORDS for cell in cells)
         return names_a_key and len(cells) > 1 and _count_numbers(cells) != len(cells) - 1, len(cells)
 

@@ -96,7 +96,7 @@ def is_unicode(text: str) -> bool:
 
 def unquote(cell: str) -> str:
     """A cell without the spaces and quotes around it, with accents in one spelling."""
-    cell = unicodedata.normalize("NFC", cell.strip())
+    cell = unicodedata.normalize("NFC", cell.strip().replace("\N{NO-BREAK SPACE}", " "))
     return cell[1:-1].replace('""', '"').strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
