@@ -49,6 +49,57 @@ def check_rates(elements, runs):
     return {name: count / runs for name, count in counts.items()}
 
 
+def _with(plant):
+    def draw(seed):
+        x = ar1(seed, (4, 4000, 10), 0.6)
+        plant(x[:, :, 0], np.random.default_rng(seed))
+        return x
+
+    return draw
+
+
+def _two_modes(x, rng):
+    x += 4 * (np.cumsum(rng.random(x.shape) < 10 ** rng.uniform(-4, -1.5), axis=1) % 2)
+
+
+def _one_stall(x, rng):
+    start = rng.integers(500)
+    x[1, start : start + rng.integers(30, 500)] = x[1, start]
+
+
+def _shifted(x, rng):
+    x[1] += rng.uniform(0.1, 0.8)
+
+
+def _wider(x, rng):
+    x[1] *= rng.uniform(1.1, 2)
+
+
+LONG_RUNS = {
+    "healthy": lambda seed: ar1(seed, (4, 4000, 10), (0.6, 0.8, 0.9, 0.97)[seed % 4]),
+    "healthy and short": lambda seed: ar1(seed, (4, 1000, 10), (0.3, 0.6, 0.8)[seed % 3]),
+    "one chain shifted by 0.1 to 0.8 sd": _with(_shifted),
+    "one chain 1.1 to 2 times as wide": _with(_wider),
+    "two modes, with a switch every 30 to 10,000 draws": _with(_two_modes),
+    "one freeze of 30 to 500 draws": _with(_one_stall),
+    "a shift and a freeze": _with(lambda x, rng: (_shifted(x, rng), _one_stall(x, rng))),
+}
+HOPELESS = {"look_for_modes", "mend_frozen", "mend_copies", "mend_nan", "mend_steps"}
+
+
+def hopeless_rates(runs):
+    """How often the first quarter of a run is told that more draws will not help, and how often the whole then fails."""
+    counts = {}
+    for name, draw in LONG_RUNS.items():
+        said = failed = 0
+        for x in map(draw, range(runs)):
+            findings = run_of(x=x[:, : x.shape[1] // 4]).mcmc.check().findings
+            if HOPELESS & {finding.kind for finding in findings}:
+                said, failed = said + 1, failed + (not run_of(x=x).mcmc.check().ok)
+        counts[name] = said, failed
+    return {**counts, "all": tuple(map(sum, zip(*counts.values())))}
+
+
 def coverage(phi, batches, draws=10_000):
     """How often the mean plus or minus 1.96 MCSE covers zero, per method, over 250 elements a batch."""
     covered = {method: [] for method in METHODS}
@@ -74,6 +125,7 @@ def draws_needed_ratios(phi, runs, elements=1):
 if __name__ == "__main__":
     for elements, runs in ((10, 1000), (1000, 300)):
         print(f"check, {elements} elements, {runs} runs:", check_rates(elements, runs))
+    print("told that more draws will not help, and failed when four times as long:", hopeless_rates(1000))
     for phi in (0.0, 0.5, 0.9):
         print(f"AR({phi}): Geweke sd {geweke_sd(phi):.3f}, coverage", coverage(phi, 16))
     for elements in (1, 10):

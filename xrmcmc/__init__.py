@@ -1,7 +1,9 @@
 """Fast, labelled MCMC diagnostics, samplers and archives for xarray."""
 
 from xrmcmc.accessor import Draws
-from xrmcmc.diagnostics.report import Report
+from xrmcmc.diagnostics.check.findings import Finding
+from xrmcmc.diagnostics.check.report import Report
+from xrmcmc.engine.estimator import Estimator
 from xrmcmc.errors import MCMCWarning
 from xrmcmc.io.arviz.read import from_arviz
 from xrmcmc.io.formats.arrays import from_arrays
@@ -23,6 +25,8 @@ from xrmcmc.version import __version__
 __all__ = [
     "NUTS",
     "Draws",
+    "Estimator",
+    "Finding",
     "Gibbs",
     "Integer",
     "MCMCWarning",

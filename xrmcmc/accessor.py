@@ -14,11 +14,16 @@ import xarray as xr
 
 from xrmcmc import containers
 from xrmcmc.comparison import dic, predictive
+from xrmcmc.comparison.terms import Name
 from xrmcmc.containers import apply, apply_alike, flatten
-from xrmcmc.diagnostics import autocorrelation, check, energy, ess, multivariate, rhat, running, single_chain
-from xrmcmc.diagnostics.evidence import Thresholds
-from xrmcmc.diagnostics.report import Report, join_reports
-from xrmcmc.runs import selection, split, steps
+from xrmcmc.diagnostics import autocorrelation, energy, ess, multivariate, rhat, running, single_chain
+from xrmcmc.diagnostics.check import check
+from xrmcmc.diagnostics.check.report import Report, join_reports
+from xrmcmc.diagnostics.check.thresholds import Thresholds
+from xrmcmc.engine import functions, measurement
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.runs.operations import split
+from xrmcmc.runs.operations import trimming as steps
 from xrmcmc.summaries import dependence, expectation, frames, pooled, prediction, table, transitions
 
 if TYPE_CHECKING:
@@ -99,7 +104,7 @@ class Draws(Generic[Data]):
 
     def derive(self, **estimands: Callable[[xr.Dataset], Any] | Any) -> Draws[Any]:
         """Add variables, as `Dataset.assign` does. Each function sees one run at a time."""
-        return Draws(self._apply(selection.derive, estimands=estimands))
+        return Draws(self._apply(functions.derive, estimands=estimands))
 
     def groupby(self, name: Hashable) -> Draws[Data]:
         """Treat each group as a run of its own, and label results by group. Chains are never pooled across runs."""
@@ -203,24 +208,26 @@ class Draws(Generic[Data]):
         """
         return self._alike(pooled.interval, prob=prob, kind=kind)
 
-    def dic(self, model: dic.HasDeviance | Mapping[Any, dic.HasDeviance] | None = None) -> xr.Dataset:
+    def dic(
+        self, model: dic.HasDeviance | Mapping[Any, dic.HasDeviance] | None = None, *, name: Name = None
+    ) -> xr.Dataset:
         """The deviance information criterion: `dic`, `p_d`, `d_bar` and `d_at_mean`; lower is better.
 
         With the model (for variants, a dict of them) p_D is the mean deviance less the deviance at the mean.
         Without, it is half the variance of the deviance. The attribute `penalty` says which.
         """
-        return containers.with_models(containers.as_log_likelihood(self._source), dic.dic, model)
+        return containers.with_models(containers.as_log_likelihood(self._source), partial(dic.dic, name=name), model)
 
-    def waic(self) -> xr.Dataset:
+    def waic(self, name: Name = None) -> xr.Dataset:
         """WAIC on the log scale, higher being better: `elpd`, `se`, `p`, and per observation `elpd_i` and `p_i`."""
-        return apply(containers.as_log_likelihood(self._source), predictive.waic)
+        return apply(containers.as_log_likelihood(self._source), partial(predictive.waic, name=name))
 
-    def loo(self) -> xr.Dataset:
+    def loo(self, name: Name = None) -> xr.Dataset:
         """Leave-one-out by Pareto smoothing (Vehtari et al. 2017): `elpd`, `se`, `p`, `elpd_i` and `pareto_k`.
 
         An observation whose k exceeds `k_limit` is unreliable, and gets a warning.
         """
-        return apply(containers.as_log_likelihood(self._source), predictive.loo)
+        return apply(containers.as_log_likelihood(self._source), partial(predictive.loo, name=name))
 
     def predict(
         self,
@@ -235,6 +242,10 @@ class Draws(Generic[Data]):
         `dims` names the dimensions of what it returns, where its arguments do not show them.
         """
         return self._apply(prediction.predict, function=function, seed=seed, dims=dims, name=name)
+
+    def measure(self, estimator: Estimator, *, along: Mapping[str, Sequence[Any]] | None = None) -> Data:
+        """A statistic of your own."""
+        return self._alike(measurement.measure, estimator=estimator, along=along)
 
     # Tables
 
@@ -296,7 +307,7 @@ class Draws(Generic[Data]):
         """The posterior correlation of every pair of elements, pooled over chains."""
         return self._apply(dependence.corr)
 
-    def expect(self, function: expectation.Function | None = None, /, **named: expectation.Function) -> pd.DataFrame:
+    def expect(self, function: functions.Function | None = None, /, **named: functions.Function) -> pd.DataFrame:
         """The `estimate`, `mcse` and `ess` of the mean of a function of the run; of a condition, its probability."""
         return self._apply(expectation.expect, function=function, named=named)
 
@@ -320,6 +331,7 @@ class Draws(Generic[Data]):
         min_events: int = Thresholds.min_events,
         max_divergences: int = Thresholds.max_divergences,
         min_bfmi: float = Thresholds.min_bfmi,
+        absent: str = Thresholds.absent,
     ) -> Report:
         """Whether the run may be used, why not, and what to do.
 
@@ -329,7 +341,7 @@ class Draws(Generic[Data]):
         on what could not be judged, such as an event seen under `min_events` times.
         """
         limits = {name: value for name, value in locals().items() if name != "self"}
-        return apply(self._source, partial(check.check, **limits), join_reports)
+        return apply(self._source, partial(check, **limits), join_reports)
 
     @property
     def plot(self) -> Plots:

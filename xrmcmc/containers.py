@@ -8,20 +8,21 @@ from typing import Any, TypeAlias
 import pandas as pd
 import xarray as xr
 
+from xrmcmc.engine.results import under_variants
 from xrmcmc.errors import for_each_variant
 from xrmcmc.io.arviz.read import from_arviz, is_arviz_tree
 from xrmcmc.io.formats.dataframe import from_dataframe
-from xrmcmc.runs import grouping, selection
-from xrmcmc.runs.conventions import VARIANT
+from xrmcmc.runs.conventions import STATISTICS_ATTRIBUTE, VARIANT
 from xrmcmc.runs.description import describe
-from xrmcmc.runs.results import under_variants
+from xrmcmc.runs.operations import selection
+from xrmcmc.runs.variants import grouping
 
 Container: TypeAlias = xr.Dataset | xr.DataArray | xr.DataTree | pd.DataFrame
-Runs = xr.Dataset | dict[str, xr.Dataset]
+Flat = xr.Dataset | dict[str, xr.Dataset]
 _UNNAMED = "x"
 
 
-def flatten(data: Any) -> Runs:
+def flatten(data: Any) -> Flat:
     """One flat Dataset or, for a tree of variants, one per child."""
     if isinstance(data, xr.Dataset):
         return data
@@ -37,7 +38,8 @@ def flatten(data: Any) -> Runs:
     if is_arviz_tree(data):
         return from_arviz(data)
     if not data.children:
-        return data.to_dataset()
+        has_siblings = data.parent is not None and is_arviz_tree(data.parent) and "sample_stats" in data.parent.children
+        return data.to_dataset().assign_attrs({STATISTICS_ATTRIBUTE: "sample_stats"} if has_siblings else {})
     runs = {}
     for name, child in data.children.items():
         run = flatten(child)
@@ -55,7 +57,7 @@ def apply(data: Container, function: Callable[[xr.Dataset], Any], join: Callable
     return over(flatten(data), function, join)
 
 
-def over(runs: Runs, function: Callable[[xr.Dataset], Any], join: Callable[[dict], Any] | None = None) -> Any:
+def over(runs: Flat, function: Callable[[xr.Dataset], Any], join: Callable[[dict], Any] | None = None) -> Any:
     if isinstance(runs, dict):
         return (join or join_results)(for_each_variant(function, runs))
     return function(runs)

@@ -12,20 +12,29 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_WORDS_OF_A_KIND = 4  # Warnings of one kind open with the same words.
-_held: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
+_held: ContextVar[list[tuple[object, str]] | None] = ContextVar("held_warnings", default=None)
 
 
 class MCMCWarning(UserWarning):
-    """Something about the draws that bears on a result."""
+    """The category of every warning of this package: something about the draws that bears on a result.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=MCMCWarning):
+    ...     warn("The chains are short.")
+    Traceback (most recent call last):
+    xrmcmc.errors.MCMCWarning: The chains are short.
+    """
 
 
-def warn(message: str) -> None:
-    """Warn at the first caller outside this package."""
-    if (held := _held.get()) is not None:
-        held.append(message)
-        return
+def warn(message: str, *, kind: object = None) -> None:
+    """Warn at the first caller outside this package. Warnings from one line are alike, unless `kind` differs."""
     frame, level = inspect.currentframe(), 1
+    if (held := _held.get()) is not None:
+        assert frame is not None and frame.f_back is not None
+        held.append(((frame.f_back.f_code, frame.f_back.f_lineno, kind), message))
+        return
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, MCMCWarning, stacklevel=level)
@@ -35,7 +44,7 @@ def for_each_variant(function: Callable[[Any], Result], variants: Mapping[Any, A
     """Call a function on each variant. An error names its variant, and warnings of one kind become one."""
     results, kinds = {}, defaultdict(list)
     for name, variant in variants.items():
-        held: list[str] = []
+        held: list[tuple[object, str]] = []
         token = _held.set(held)
         try:
             results[name] = function(variant)
@@ -45,11 +54,21 @@ def for_each_variant(function: Callable[[Any], Result], variants: Mapping[Any, A
             raise
         finally:
             _held.reset(token)
-        for message in held:
-            kinds[tuple(message.split()[:_WORDS_OF_A_KIND])].append((name, message))
-    for (name, message), *others in kinds.values():
-        warn(f"In {name!r}: {message}" + (f" Likewise in {first_few(repr(n) for n, _ in others)}." if others else ""))
+        for kind, message in held:
+            kinds[kind].append((name, message))
+    for kind, ((name, message), *others) in kinds.items():
+        likewise = f" Likewise in {first_few(repr(other) for other, _ in others)}." if others else ""
+        warn(f"In {name!r}: {message}{likewise}", kind=kind)
     return results
+
+
+def count(number: int, noun: str) -> str:
+    """A number of things.
+
+    >>> count(1, "draw"), count(1000, "draw")
+    ('1 draw', '1,000 draws')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def first_few(names: Iterable[object], total: int | None = None, *, shown: int = 4) -> str:

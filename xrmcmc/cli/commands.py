@@ -17,11 +17,12 @@ from xrmcmc.accessor import Draws
 from xrmcmc.cli.inputs import Reading, named_paths
 from xrmcmc.cli.output import FORMATS, as_csv, as_json, as_text, emit, one_line, write_csv
 from xrmcmc.containers import flatten
-from xrmcmc.diagnostics.evidence import Thresholds
+from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.errors import first_few, warn
 from xrmcmc.io.atomic import replacing
 from xrmcmc.io.load import FORMATS as INPUT_FORMATS
 from xrmcmc.runs.conventions import DRAW, is_statistic
+from xrmcmc.summaries.display import footnotes
 from xrmcmc.version import __version__
 
 PASSED, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -72,10 +73,12 @@ def commands() -> None:
 
 def _print(table: pd.DataFrame, style: str, runs: list[str], text: str | None = None, **fields: Any) -> None:
     if style == "json":
-        emit(as_json(table, **fields, runs=runs))
+        emit(as_json(table, **{"notes": footnotes(table), **fields}, runs=runs))
         return
     emit("\n".join(map(one_line, runs)), aside=style == "csv")
     emit(as_csv(table) if style == "csv" else f"\n{text or as_text(table)}")
+    if notes := footnotes(table):
+        emit("\n".join(map(one_line, notes)), aside=style == "csv")
 
 
 @commands.command()
@@ -100,14 +103,18 @@ def summary(reading: Reading, files: Sequence[str], style: str, quantile: Sequen
 @click.option("--min-ess", default=float(Thresholds.min_ess), help="Fail under this bulk or tail ESS.")
 @click.option("--max-divergences", default=Thresholds.max_divergences, help="Fail on more divergences.")
 @click.option("--min-bfmi", default=Thresholds.min_bfmi, help="Fail under this E-BFMI.")
+@click.option(
+    "--absent", type=click.Choice(("note", "fail")), default="note", help="For an element that is NaN in every draw."
+)
 @_reads()
 def check(reading: Reading, files: Sequence[str], style: str, **limits: Any) -> int:
     """Say whether the run may be used; exit with 1 if not."""
     data, runs = reading.read(files)
     verdict = Draws(data).check(**limits)
     fields = ("ok", "headline", "draws_needed", "problems", "advice", "notes", "variants")
-    text = str(verdict).replace("see .table", "see --format csv")
-    _print(verdict.table, style, runs, text, **{name: getattr(verdict, name) for name in fields})
+    findings = [{"kind": f.kind, "role": f.role, "variant": f.variant, "details": f.details} for f in verdict.findings]
+    text = verdict.text("--format csv")
+    _print(verdict.table, style, runs, text, **{name: getattr(verdict, name) for name in fields}, findings=findings)
     if style == "csv":  # The rows may all pass in a run that fails.
         emit("\n".join(map(one_line, [verdict.headline, *verdict.problems])), aside=True)
     return PASSED if verdict.ok else FAILED
@@ -130,8 +137,9 @@ def report(reading: Reading, files: Sequence[str], output: str, title: str | Non
 @click.argument("runs", nargs=-1, required=True)
 @_style
 @click.option("--criterion", type=click.Choice(("loo", "waic", "dic")), default="loo", help="What to rank by.")
+@click.option("--name", "names", multiple=True, help="The log-likelihood to use, if there are several; repeatable.")
 @_reads()
-def compare(reading: Reading, runs: Sequence[str], style: str, criterion: str) -> None:
+def compare(reading: Reading, runs: Sequence[str], style: str, criterion: str, names: Sequence[str]) -> None:
     """Rank model variants, the best first.
 
     Each of RUNS is one run: a path or a quoted pattern, or NAME=PATH to name it. One archive of variants
@@ -145,7 +153,9 @@ def compare(reading: Reading, runs: Sequence[str], style: str, criterion: str) -
         raise ValueError("compare needs two or more runs, one to an argument, or an archive of variants.")
     if len(stems := [re.sub(r"[_.-]?\d+\.csv$", "", path) for path in paths.values()]) > len(set(stems)):
         warn("Each file counts as a run. If some are chains of one, quote a pattern for them, as in 'fit_*.csv'.")
-    table = variants.compare(named if len(named) > 1 else named.popitem()[1], criterion=criterion)
+    table = variants.compare(
+        named if len(named) > 1 else named.popitem()[1], criterion=criterion, name=list(names) or None
+    )
     _print(table, style, accounts, criterion=criterion)
 
 

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from xrmcmc.accessor import Draws
 from xrmcmc.containers import flatten
+from xrmcmc.errors import count
 from xrmcmc.io.load import load
 from xrmcmc.io.paths import expand
-from xrmcmc.runs import conventions as names
-from xrmcmc.runs.description import count
-from xrmcmc.runs.results import run_names
-from xrmcmc.runs.survey import Survey
+from xrmcmc.runs.description import draws_per_chain
+from xrmcmc.runs.labels import run_names
+from xrmcmc.runs.layout import Layout, Runs
 
 
 @dataclass(frozen=True)
@@ -61,46 +60,38 @@ def warmup_options(text: str) -> dict[str, Any] | None:
 
 @dataclass(frozen=True)
 class _Size:
-    chains: int
-    shortest: int
-    kept: int
-    warmup: int
+    layout: Layout
     is_marked: bool
 
 
 def _sizes(data: xr.Dataset | xr.DataTree) -> dict[str, _Size]:
-    runs, sizes = flatten(data), {}
-    for key, run in runs.items() if isinstance(runs, dict) else [("", runs)]:
-        survey = Survey(run)
-        if not survey.is_settled:
-            survey.settle([])
-        marks = survey.marked(names.WARMUP_REMOVED)
-        removed = marks.all([dim for dim in marks.dims if dim not in survey.dims]).values
-        for index, name in zip(np.ndindex(survey.shape), run_names(survey)):
-            layout = survey.layout(index)
-            kept = len(layout.kept.draws)
-            is_marked = bool(layout.warmup or removed[index])
-            size = _Size(len(layout.chains), int(layout.kept.lengths.min(initial=kept)), kept, layout.warmup, is_marked)
-            sizes[", ".join(filter(None, (key, name)))] = size
+    flat, sizes = flatten(data), {}
+    for key, run in flat.items() if isinstance(flat, dict) else [("", flat)]:
+        runs = Runs(run)
+        for name, layout, removed in zip(run_names(runs), runs.layouts, runs.marks.warmup_removed):
+            is_marked = bool((removed[layout.chains] | (layout.kept.lengths < layout.lengths)).all())
+            sizes[", ".join(filter(None, (key, name)))] = _Size(layout, is_marked)
     return sizes
 
 
 def _account(before: _Size, after: _Size, options: dict[str, Any] | None) -> str:
-    dropped = before.warmup + before.kept - after.kept
-    draws = ("" if after.shortest == after.kept else f"{after.shortest:,} to ") + count(after.kept, "draw")
+    kept, marked = after.layout.kept, before.layout.warmup
+    lost = before.layout.lengths - kept.lengths
+    dropped = int(lost.max(initial=0))
+    amount = ("" if (lost == dropped).all() else f"{lost.min():,} to ") + f"{dropped:,}"
     if options:
-        fate = f"the first {dropped:,} dropped" if dropped else "none dropped"
-        if dropped < before.warmup:
-            fate += f", so {before.warmup - dropped:,} marked as warm-up count as kept"
-    elif before.warmup:
-        fate = f"{before.warmup:,} more are marked as warm-up"
+        fate = f"the first {amount} dropped" if dropped else "none dropped"
+        if dropped < marked:
+            fate += f", so {marked - dropped:,} marked as warm-up count as kept"
+    elif marked and before.is_marked:
+        fate = f"{marked:,} more are marked as warm-up"
     elif before.is_marked:
         fate = "warm-up was already removed"
     elif dropped:
-        fate = f"no warm-up is marked, so the first half ({dropped:,}) was dropped (change that with --warmup)"
+        fate = f"no warm-up is marked, so the first half ({amount}) was dropped (change that with --warmup)"
     else:
         fate = "no warm-up is marked, and none was dropped"
-    return f"{count(after.chains, 'chain')} x {draws} kept; {fate}"
+    return f"{count(len(kept.chains), 'chain')} x {draws_per_chain(kept)} kept; {fate}"
 
 
 def named_paths(arguments: Sequence[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Ranking model variants by one criterion."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,31 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.comparison.dic import MEAN, HasDeviance, dic
-from xrmcmc.comparison.pointwise import OBSERVATION, Pointwise, log_likelihood_names, total_error
+from xrmcmc.comparison.pointwise import OBSERVATION, Pointwise, total_error
 from xrmcmc.comparison.predictive import WAIC_LIMIT, loo, waic
+from xrmcmc.comparison.terms import Name, chosen_terms, log_likelihood_names
 from xrmcmc.diagnostics.check import check
-from xrmcmc.errors import first_few, for_each_variant, require_choice, warn
+from xrmcmc.errors import count, first_few, for_each_variant, require_choice, warn
 from xrmcmc.numerics.estimators.psis import stacking_weights
 from xrmcmc.runs.conventions import CHAIN, DRAW, VARIANT, is_statistic
-from xrmcmc.runs.description import count
-from xrmcmc.runs.prepare import element_dims
+from xrmcmc.runs.layout import with_kept_draws
+from xrmcmc.runs.variables import element_dims
 
 _OUTCOME_NAMES = ("y", "obs", "observed", "y_obs")
 
 
+@dataclass(frozen=True)
+class _Score:
+    """One run's criterion, with its term for each observation where there are any."""
+
+    result: xr.Dataset
+    terms: xr.DataArray | None
+    unreliable: int
+    tied: int = 0
+
+
 def compare_runs(
-    runs: Mapping[Any, xr.Dataset], criterion: str, models: Mapping[Any, HasDeviance] | None
+    runs: Mapping[Any, xr.Dataset], criterion: str, models: Mapping[Any, HasDeviance] | None, name: Name = None
 ) -> pd.DataFrame:
     """A row per run, the best first."""
     require_choice("criterion", criterion, ("loo", "waic", "dic"))
@@ -29,26 +41,24 @@ def compare_runs(
         raise ValueError("compare() needs at least two runs, such as {'pooled': a, 'hierarchical': b}.")
     if models is not None and criterion != "dic":
         raise ValueError(f"models= goes with criterion='dic', not {criterion!r}.")
-    results = for_each_variant(
-        lambda name: _evaluate(runs[name], criterion, models, name).compute(), {n: n for n in runs}
-    )
-    if len(penalties := {result.attrs["method"]: name for name, result in results.items()}) > 1:
-        listed = " and ".join(f"{penalty} in {name!r}" for penalty, name in penalties.items())
+    scores = for_each_variant(lambda key: _score(runs[key], criterion, models, key, name), {key: key for key in runs})
+    results = [each.result for each in scores.values()]
+    if len(penalties := {each.result.attrs["method"]: key for key, each in scores.items()}) > 1:
+        listed = " and ".join(f"{penalty} in {key!r}" for penalty, key in penalties.items())
         raise ValueError(f"These DICs have different penalties: {listed}. Compute all with their model, or none.")
-    terms = _paired_terms(runs, results)
+    terms = _paired_terms(runs, {key: each.terms for key, each in scores.items() if each.terms is not None})
     index = pd.Index(list(runs), name=VARIANT, tupleize_cols=False)
     score, keys = ("dic", ["dic", "p_d", "d_bar", "d_at_mean"]) if criterion == "dic" else ("elpd", ["elpd", "se", "p"])
-    table = pd.DataFrame({key: [float(result[key]) for result in results.values()] for key in keys}, index)
+    table = pd.DataFrame({key: [float(result[key]) for result in results] for key in keys}, index)
     order = np.argsort((table[score] if criterion == "dic" else -table[score]).to_numpy(), kind="stable")
     table[f"{score}_diff"] = table[score] - table[score].iloc[order[0]]
     table["se_diff"] = np.nan if terms is None else [total_error(row - terms[order[0]]) for row in terms]
     table["weight"] = np.nan if terms is None or criterion == "dic" else stacking_weights(terms)
     passed = [None if _is_result(run) else check(run).ok for run in runs.values()]
-    unreliable = [int(result["unreliable"]) for result in results.values()]
-    table["converged"], table["unreliable"] = passed, unreliable
-    table["flag"] = [_flag(criterion, ok, number) for ok, number in zip(passed, unreliable)]
+    table["converged"], table["unreliable"] = passed, [each.unreliable for each in scores.values()]
+    table["flag"] = [_flag(criterion, ok, each) for ok, each in zip(passed, scores.values())]
     table = table.iloc[order]
-    table.attrs = {"criterion": criterion, "method": next(iter(results.values())).attrs["method"]}
+    table.attrs = {"criterion": criterion, "method": results[0].attrs["method"]}
     return table
 
 
@@ -56,48 +66,56 @@ def _is_result(data: xr.Dataset) -> bool:
     return data.attrs.get("statistic") in ("elpd", "dic") and DRAW not in data.dims
 
 
-def _flag(criterion: str, passed: bool | None, unreliable: int) -> str:
+def _flag(criterion: str, passed: bool | None, score: _Score) -> str:
     faults = [] if passed else ["not checked" if passed is None else "failed check"]
-    if unreliable and criterion == "dic":
+    if score.unreliable and criterion == "dic":
         faults.append("p_D is negative or undefined")
-    elif unreliable:
-        faults.append(
-            f"{'high Pareto k' if criterion == 'loo' else 'large penalty'} at {count(unreliable, 'observation')}"
-        )
+    elif score.unreliable:
+        fault = "high Pareto k" if criterion == "loo" else "large penalty"
+        faults.append(f"{fault} at {count(score.unreliable, 'observation')}")
+    if score.tied:
+        faults.append(f"tied weights at {count(score.tied, 'observation')}")
     return "; ".join(faults)
 
 
-def _evaluate(run: xr.Dataset, criterion: str, models: Mapping[Any, HasDeviance] | None, name: Any) -> xr.Dataset:
-    """The criterion, with its pointwise `terms` where there are any and a count of `unreliable` ones."""
+def _score(run: xr.Dataset, criterion: str, models: Mapping[Any, HasDeviance] | None, key: Any, name: Name) -> _Score:
+    terms = None
     if _is_result(run):
         if (own := "dic" if run.attrs["statistic"] == "dic" else run.attrs["method"]) != criterion:
             raise ValueError(f"This is a result of {own}(), not of {criterion}(). Compare by one criterion=.")
         result = run
     elif criterion != "dic":
-        result = (loo if criterion == "loo" else waic)(run, quiet=True)
-    elif models is not None and models.get(name) is None:
+        result = (loo if criterion == "loo" else waic)(run, name, quiet=True)
+    elif models is not None and models.get(key) is None:
         raise ValueError(
             "It has no model, so its DIC would have a different penalty (the variance form) from the others "
             "(deviance at the mean). Give every variant's model, or none."
         )
     else:
-        result = dic(run, None if models is None else models[name])
-        if log_likelihood_names(run):
-            result["terms"] = -2 * Pointwise(run, MEAN).per_observation(0)
+        result = dic(run, None if models is None else models[key], name)
+        if name is not None or log_likelihood_names(run):
+            runs = with_kept_draws(run)
+            terms = -2 * Pointwise(runs, MEAN, chosen_terms(runs, name)).per_observation(0).compute()
+    result = result.compute()
+    if (total := result["dic" if criterion == "dic" else "elpd"]).ndim:
+        raise ValueError(f"It holds several runs, along {total.dims[0]!r}. Pass each as a variant of its own.")
     if criterion == "dic":
-        return result.assign(unreliable=~(result.p_d >= -1e-9 * abs(result.d_bar)))
-    doubtful = result.pareto_k > result.k_limit if criterion == "loo" else result.p_i > WAIC_LIMIT
-    return result.assign(terms=result.elpd_i, unreliable=doubtful.sum())
+        return _Score(result, terms, int(not result["p_d"] >= -1e-9 * abs(result["d_bar"])))
+    terms = result["elpd_i"]
+    if criterion == "waic":
+        return _Score(result, terms, int((result["p_i"] > WAIC_LIMIT).sum()))
+    shapes = result["pareto_k"]
+    return _Score(
+        result, terms, int((shapes > result["k_limit"]).sum()), int((shapes.isnull() & terms.notnull()).sum())
+    )
 
 
-def _paired_terms(runs: Mapping[Any, xr.Dataset], results: Mapping[Any, xr.Dataset]) -> np.ndarray | None:
+def _paired_terms(runs: Mapping[Any, xr.Dataset], each: Mapping[Any, xr.DataArray]) -> np.ndarray | None:
     """The runs' pointwise terms as (run, observation), once it is clear that the observations are the same."""
-    names = [name for name, result in results.items() if "terms" in result]
-    rows = []
-    for name in names:
+    names, rows = list(each), []
+    for name, terms in each.items():
         pair = f"{names[0]!r} and {name!r} were fitted to different observations"
-        reference, terms = results[names[0]]["terms"], results[name]["terms"]
-        rows.append(_aligned(reference, terms, pair).values.ravel())
+        rows.append(_aligned(each[names[0]], terms, pair).values.ravel())
         if not np.array_equal(np.isnan(rows[0]), np.isnan(rows[-1])):
             counts = [np.count_nonzero(~np.isnan(row)) for row in (rows[0], rows[-1])]
             raise ValueError(f"{pair}: {counts[0]} and {counts[1]}, not all shared. Compare fits to the same data.")

@@ -1,91 +1,95 @@
-"""Finding a run's pointwise log-likelihood, and summing over its observations."""
+"""An estimator's numbers for each observation of a log-likelihood, and their sums."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from xrmcmc.errors import first_few
+from xrmcmc.comparison.terms import require_one_run_each
+from xrmcmc.engine import lazy
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import Measurement
+from xrmcmc.engine.notices import announce_runs, name_places
+from xrmcmc.errors import warn
 from xrmcmc.numerics.block import EMPTY, NOT_FINITE, TOO_SHORT
-from xrmcmc.runs.blocks import Estimator
-from xrmcmc.runs.conventions import MARKS, is_log_likelihood
-from xrmcmc.runs.crossing import Measurement, survey_of
-from xrmcmc.runs.notices import name_places
-from xrmcmc.runs.prepare import element_dims, with_draws
-from xrmcmc.runs.results import may_lack, result_coordinates, run_names
-from xrmcmc.runs.survey import Survey
+from xrmcmc.runs.conventions import require_free
+from xrmcmc.runs.labels import coordinates_along, run_names
+from xrmcmc.runs.layout import Runs
+from xrmcmc.runs.variables import element_dims, element_shape
+from xrmcmc.runs.variants.each import holds_variants
 
 OBSERVATION = "observation"
 
 
-def log_likelihood_names(run: xr.Dataset) -> list[Hashable]:
-    return [name for name in with_draws(run) if is_log_likelihood(name)]
-
-
 class Pointwise:
-    """An estimator's numbers for every observation, which must have a finite log-likelihood."""
+    """`terms` are the variables to cover, each with whether each run uses it. Their values must be finite or absent."""
 
-    def __init__(self, run: xr.Dataset | Survey, estimator: Estimator, names: list[Hashable] | None = None) -> None:
-        self.survey = survey = survey_of(run)
-        names = names or log_likelihood_names(survey.run)
-        if not names:
-            others = first_few((name for name in with_draws(survey.run) if name not in MARKS), shown=8)
-            raise ValueError(
-                f"There is no pointwise log-likelihood among {others}. Record it as 'log_lik', or as several "
-                "'log_lik_*', or add it with derive(log_lik=...)."
-            )
-        self.measurement = measurement = Measurement(survey, estimator, names)
-        labels = measurement.labels
-        checked = partial(_checked, labels=labels, runs=run_names(survey), lacks=may_lack(survey, labels))
-        numbers = measurement.stacked
-        # Shaped (run, observation, column), with NaN where a variant lacks the observation.
-        self.numbers = (
-            numbers.rechunk(-1).map_blocks(checked, meta=np.empty((0, 0, 0)))
-            if measurement.is_lazy
-            else checked(numbers)
-        )
+    def __init__(self, runs: Runs, estimator: Estimator, terms: Mapping[Hashable, np.ndarray]) -> None:
+        require_one_run_each(runs, list(terms))
+        self.runs, self.measurement = runs, Measurement(runs, estimator, list(terms))
+        sizes = [int(np.prod(element_shape(v, runs.dims))) for v in self.measurement.variables.values()]
+        used = np.repeat(np.column_stack([terms[name] for name in self.measurement.variables]), sizes, axis=1)
+        checked = partial(_checked, used, self.measurement.labels, run_names(runs))
+        # Shaped (run, observation, column), with NaN where a run lacks the observation.
+        self.numbers = lazy.on_whole(checked, self.measurement.stacked, self.measurement.stacked.shape)
+
+    def announce(self) -> "Pointwise":
+        """Warn of draws and observations that were left out."""
+        announce_runs(self.runs)
+        if not (self.measurement.is_lazy or holds_variants(self.runs)) and (absent := self.measurement.absent).any():
+            named = name_places(absent, self.measurement.labels, [""])
+            warn(f"The log-likelihood is NaN in every draw for {named}, so those observations were left out.")
+        return self
 
     def per_run(self, reduce: Callable[[np.ndarray], float], column: int) -> xr.Variable:
         """A function of one column over the observations that each run has."""
-        each = partial(_each_run, reduce)
-        values: Any = self.numbers[..., column]
-        totals = values.map_blocks(each, drop_axis=1, meta=np.empty(0)) if self.measurement.is_lazy else each(values)
-        return xr.Variable(self.survey.dims, totals.reshape(self.survey.shape))
+        totals = lazy.on_whole(partial(_each_run, reduce, column), self.numbers, (len(self.runs),))
+        return xr.Variable(self.runs.dims, totals.reshape(self.runs.shape))
 
     def per_observation(self, column: int) -> xr.DataArray:
         """One column, labelled like a lone log-likelihood, or along `observation` where there are several."""
-        survey, values = self.survey, self.numbers[..., column]
+        runs, values = self.runs, self.numbers[..., column]
         if len(self.measurement.variables) == 1:
             (variable,) = self.measurement.variables.values()
-            dims = (*survey.dims, *element_dims(variable, survey.dims))
-            shaped = values.reshape([survey.run.sizes[dim] for dim in dims])
-            return xr.DataArray(shaped, result_coordinates(survey.run, dims), dims)
-        dims, coordinates = (*survey.dims, OBSERVATION), result_coordinates(survey.run, survey.dims)
-        labelled = xr.DataArray(values.reshape(*survey.shape, -1), coordinates, dims)
+            dims = (*runs.dims, *element_dims(variable, runs.dims))
+            shaped = values.reshape([runs.data.sizes[dim] for dim in dims])
+            return xr.DataArray(shaped, coordinates_along(runs.data, dims), dims)
+        coordinates = coordinates_along(runs.data, runs.dims)
+        require_free([OBSERVATION], {*runs.dims, *coordinates})
+        labelled = xr.DataArray(values.reshape(*runs.shape, -1), coordinates, (*runs.dims, OBSERVATION))
         return labelled.assign_coords({OBSERVATION: self.measurement.labels})
 
     def where(self, chosen: np.ndarray) -> str:
         """Name the observations at which an array shaped (run, observation) is true."""
-        return name_places(chosen, self.measurement.labels, run_names(self.survey))
+        return name_places(chosen, self.measurement.labels, run_names(self.runs))
 
 
-def _checked(numbers: np.ndarray, *, labels: list[str], runs: list[str], lacks: np.ndarray) -> np.ndarray:
-    flags = numbers[..., -1].astype(np.uint8)
-    bad = (flags & NOT_FINITE != 0) & ~(lacks & (flags & EMPTY != 0))
+def as_result(runs: Runs, variables: Mapping[str, Any], attributes: Mapping[str, str]) -> xr.Dataset:
+    """A criterion's figures as a Dataset, labelled by run and by observation."""
+    coordinates = coordinates_along(runs.data, runs.dims)
+    taken = {name for each in variables.values() for name in (*each.dims, *getattr(each, "coords", ()))}
+    require_free(variables, {*taken, *coordinates})
+    return xr.Dataset(variables, coordinates, dict(attributes))
+
+
+def _checked(used: np.ndarray, labels: list[str], runs: list[str], numbers: np.ndarray) -> np.ndarray:
+    flags = np.where(used, numbers[..., -1].astype(np.uint8), EMPTY)
+    lacks = flags & EMPTY != 0
+    bad = ((flags & NOT_FINITE != 0) & ~lacks) | lacks.all()
     if bad.any():
         raise ValueError(
             f"The log-likelihood is NaN or infinite for {name_places(bad, labels, runs)}. "
             "Check the data and the model there, or leave those observations out."
         )
-    if (flags & TOO_SHORT).any():
+    if (flags[~lacks] & TOO_SHORT).any():
         raise ValueError("The run is too short: a criterion needs at least 2 draws after warm-up.")
-    return numbers
+    return np.where(lacks[..., None], np.nan, numbers)
 
 
-def _each_run(reduce: Callable[[np.ndarray], float], values: np.ndarray) -> np.ndarray:
-    rows = (row[~np.isnan(row)] for row in values)
+def _each_run(reduce: Callable[[np.ndarray], float], column: int, numbers: np.ndarray) -> np.ndarray:
+    rows = (own[~np.isnan(own[:, 0]), column] for own in numbers)
     return np.array([reduce(row) if len(row) else np.nan for row in rows])
 
 

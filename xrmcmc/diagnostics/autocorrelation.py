@@ -4,18 +4,19 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.diagnostics.ess import multichain_time_estimator
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import Measurement, per_element
 from xrmcmc.errors import require_count
 from xrmcmc.numerics.block import Block
 from xrmcmc.numerics.estimators import ess_classic
-from xrmcmc.runs.blocks import Estimator
-from xrmcmc.runs.crossing import Measurement, per_element, survey_of
+from xrmcmc.runs.layout import with_kept_draws
 
 _USUAL_LAGS = 50
 
 
 def autocorr(run: xr.Dataset, *, max_lag: int | None = None, per_chain: bool = False) -> xr.Dataset:
-    survey = survey_of(run)
-    longest = max(len(layout.kept.draws) for layout in survey.layouts.flat)
+    runs = with_kept_draws(run)
+    longest = max(layout.kept.longest for layout in runs.layouts)
     last = min(_USUAL_LAGS, longest - 1) if max_lag is None else require_count("max_lag", max_lag, least=0)
     if last >= longest:
         raise ValueError(f"max_lag={last} is too long for chains of {longest:,} draws. Choose 0 to {longest - 1:,}.")
@@ -24,7 +25,7 @@ def autocorr(run: xr.Dataset, *, max_lag: int | None = None, per_chain: bool = F
         chains = block.chains(split=False, least=2)
         return block.undefined(last + 1) if chains is None else ess_classic.autocorrelations(chains, last)
 
-    measurement = Measurement(survey, Estimator(estimate, last + 1, per_chain)).announce()
+    measurement = Measurement(runs, Estimator(estimate, last + 1, per_chain)).announce()
     return measurement.arrays({"statistic": "autocorr", "method": "multichain"}, {"lag": np.arange(last + 1)})
 
 

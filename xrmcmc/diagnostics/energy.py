@@ -3,10 +3,10 @@
 import numpy as np
 import xarray as xr
 
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import Measurement
 from xrmcmc.numerics.block import Block
-from xrmcmc.runs.blocks import Estimator
 from xrmcmc.runs.conventions import ENERGY
-from xrmcmc.runs.crossing import Measurement
 
 
 def _fraction_of_missing_information(block: Block) -> np.ndarray:

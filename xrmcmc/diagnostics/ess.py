@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import per_element
 from xrmcmc.errors import require_choice, require_count, require_probability
 from xrmcmc.numerics.block import NO_CUTOFF, Block, Chains
 from xrmcmc.numerics.estimators import ess as core
 from xrmcmc.numerics.estimators import ess_classic
-from xrmcmc.runs.blocks import Estimator
-from xrmcmc.runs.crossing import per_element
 
 _ON_HALVES: dict[str, Callable[..., np.ndarray]] = {
     "bulk": core.bulk,

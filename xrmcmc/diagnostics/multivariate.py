@@ -1,20 +1,20 @@
 """R-hat and effective sample size of all elements together."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
+from xrmcmc.engine import lazy
+from xrmcmc.engine.matrices import matrices
 from xrmcmc.errors import first_few, warn
 from xrmcmc.numerics.block import TOO_SHORT, Chains
 from xrmcmc.numerics.estimators import multivariate as core
 from xrmcmc.numerics.estimators.ess import LEAST_DRAWS
-from xrmcmc.runs.crossing import survey_of
-from xrmcmc.runs.notices import within
-from xrmcmc.runs.prepare import covered_names, is_lazy
-from xrmcmc.runs.results import result_coordinates, run_names
-from xrmcmc.runs.runs import matrices
-from xrmcmc.runs.survey import Survey
+from xrmcmc.runs.labels import coordinates_along, run_names, within
+from xrmcmc.runs.layout import Runs, with_kept_draws
+from xrmcmc.runs.variables import covered_names
 
 MOST_ELEMENTS = 10_000
 Formula = Callable[[Chains, np.ndarray], float]
@@ -29,31 +29,18 @@ def ess_multivariate(run: xr.Dataset) -> xr.DataArray:
 
 
 def _jointly(run: xr.Dataset, formula: Formula, split: bool, least: int, statistic: str, method: str) -> xr.DataArray:
-    survey = survey_of(run)
-    if any(is_lazy(survey.run.variables[name]) for name in covered_names(survey.run)):
-        import dask
-        import dask.array as da
-
-        task = dask.delayed(_after_loading)(survey.run, survey.shape, formula, split, least)
-        values = da.from_delayed(task, survey.shape, float)
-    else:
-        values = _each_run(survey, formula, split, least)
+    runs = with_kept_draws(run)
+    task = partial(_each_run, runs.holding(xr.Dataset()), formula, split, least)
+    values = lazy.on_whole(task, runs.data[covered_names(runs.data)], runs.shape)
     attributes = {"statistic": f"{statistic}_multivariate", "method": method}
-    return xr.DataArray(values, result_coordinates(survey.run, survey.dims), survey.dims, statistic, attributes)
+    return xr.DataArray(values, coordinates_along(runs.data, runs.dims), runs.dims, statistic, attributes)
 
 
-def _after_loading(run: xr.Dataset, shape: tuple[int, ...], formula: Formula, split: bool, least: int) -> np.ndarray:
-    survey = Survey(run)
-    if survey.shape != shape:
-        raise ValueError(f"This dask-backed Dataset holds several runs. Say so with groupby({survey.dims[-1]!r}).")
-    return _each_run(survey, formula, split, least)
-
-
-def _each_run(survey: Survey, formula: Formula, split: bool, least: int) -> np.ndarray:
-    values, reduced = [], []
-    with matrices(survey, MOST_ELEMENTS) as blocks, np.errstate(all="ignore"):
-        for (block, _), name in zip(blocks, run_names(survey)):
-            chains = None if block.flags.any() else block.chains(split=split, least=least)
+def _each_run(runs: Runs, formula: Formula, split: bool, least: int, draws: xr.Dataset) -> np.ndarray:
+    runs, values, reduced = runs.holding(draws), [], []
+    with matrices(runs, MOST_ELEMENTS) as blocks, np.errstate(all="ignore"):
+        for (block, _), name in zip(blocks, run_names(runs)):
+            chains = None if block.flags.any() or not len(block) else block.chains(split=split, least=least)
             if chains is None:
                 values.append(np.nan)
                 continue
@@ -69,4 +56,4 @@ def _each_run(survey: Survey, formula: Formula, split: bool, least: int) -> np.n
             "The covariance is singular, as when elements are constant or sum to 1, "
             f"so the non-singular part was used: {first_few(reduced)}."
         )
-    return np.reshape(values, survey.shape)
+    return np.reshape(values, runs.shape)

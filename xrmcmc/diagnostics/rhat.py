@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.errors import require_choice, require_count, require_probability
-from xrmcmc.numerics.block import Block
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import per_element
+from xrmcmc.errors import require_choice, require_count, require_probability, warn
+from xrmcmc.numerics.block import ONE_CHAIN, Block
 from xrmcmc.numerics.estimators import rhat as core
-from xrmcmc.runs.blocks import Estimator
 from xrmcmc.runs.conventions import CHAIN, PARENT_CHAIN
-from xrmcmc.runs.crossing import per_element
-from xrmcmc.runs.prepare import as_run
+from xrmcmc.runs.description import WALKERS
+from xrmcmc.runs.form import as_run
+from xrmcmc.runs.layout import Runs
 
 METHODS = ("rank", "classic", "coda", "coda_upper")
 
@@ -25,6 +27,8 @@ def rhat_estimator(method: str, split: bool | None = None, confidence: float = 0
 
     def estimate(block: Block) -> np.ndarray:
         chains = block.chains(split=_splits(method, split), least=core.LEAST_DRAWS)
+        if chains is not None and chains.count == 1:
+            block.flags |= ONE_CHAIN
         return block.undefined() if chains is None else formula(chains)  # type: ignore[operator]
 
     return estimate
@@ -36,8 +40,11 @@ def _splits(method: str, split: bool | None) -> bool:
 
 def rhat(run: xr.Dataset, *, method: str = "rank", split: bool | None = None, confidence: float = 0.95) -> xr.Dataset:
     estimator = Estimator(rhat_estimator(method, split, confidence))
-    halved = _splits(method, split) or PARENT_CHAIN in run.coords
-    return per_element(run, estimator, {"statistic": "rhat", "method": method, "split": str(halved).lower()})
+    runs = Runs(run)
+    if runs.marks.ensemble.any():
+        warn(WALKERS)
+    halved = _splits(method, split) or runs.is_split
+    return per_element(runs, estimator, {"statistic": "rhat", "method": method, "split": str(halved).lower()})
 
 
 def variances(run: xr.Dataset, *, split: bool = True) -> xr.Dataset:

@@ -8,10 +8,11 @@ import xarray as xr
 
 from xrmcmc.diagnostics.ess import ess_estimator
 from xrmcmc.diagnostics.rhat import rhat_estimator
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import Measurement
 from xrmcmc.errors import require_choice, require_count
 from xrmcmc.numerics.block import NO_CUTOFF, TOO_SHORT, Block
-from xrmcmc.runs.blocks import Estimator
-from xrmcmc.runs.crossing import Measurement, survey_of
+from xrmcmc.runs.layout import with_kept_draws
 
 _FIRST_POINT = 12
 
@@ -26,8 +27,8 @@ def running(
     **options: Any,
 ) -> xr.Dataset:
     require_choice("running statistic", stat, ("rhat", "ess", "mean"))
-    survey = survey_of(run)
-    if survey.is_split:
+    runs = with_kept_draws(run)
+    if runs.is_split:
         raise ValueError("running() follows whole chains, and splits each stretch itself. Call it without split().")
     if stat == "mean" and (method or options):
         raise ValueError("The running mean takes no method or other options.")
@@ -35,7 +36,7 @@ def running(
     formula: Callable[[Block], np.ndarray] = (
         _mean if stat == "mean" else (rhat_estimator if stat == "rhat" else ess_estimator)(method, **options)
     )
-    lengths = {len(layout.kept.draws) for layout in survey.layouts.flat} - {0}
+    lengths = {layout.kept.longest for layout in runs.layouts} - {0}
     if at is None:
         ends = np.unique(np.concatenate([_evenly(length, require_count("points", points)) for length in lengths]))
     else:
@@ -53,7 +54,7 @@ def running(
             block.flags |= part.flags if last else part.flags & ~np.uint8(TOO_SHORT | NO_CUTOFF)
         return out
 
-    measurement = Measurement(survey, Estimator(estimate, len(ends))).announce()
+    measurement = Measurement(runs, Estimator(estimate, len(ends))).announce()
     return measurement.arrays({"statistic": stat, "method": method}, {"draws": ends}, keep_units=stat == "mean")
 
 

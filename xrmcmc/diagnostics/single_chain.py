@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import Measurement
 from xrmcmc.errors import require_probability
 from xrmcmc.numerics.block import Block
 from xrmcmc.numerics.estimators import single_chain as core
-from xrmcmc.runs.blocks import Estimator
-from xrmcmc.runs.crossing import Measurement
 
 
 def _measure(run: xr.Dataset, estimator: Estimator) -> tuple[Measurement, np.ndarray]:
@@ -18,9 +18,10 @@ def _measure(run: xr.Dataset, estimator: Estimator) -> tuple[Measurement, np.nda
 
 def _table(measurement: Measurement, columns: dict[str, np.ndarray], passed: np.ndarray) -> pd.DataFrame:
     runs, elements, _ = measurement.rows
-    every = np.ones(measurement.flags.shape, np.bool_)
+    every = np.ones(measurement.stacked.shape[:-1], np.bool_)
     every[measurement.rows] = passed
-    return pd.DataFrame({**columns, "all_passed": every[runs, elements].all(axis=1)}, measurement.index())
+    columns = {**columns, "all_passed": every[runs, elements].all(axis=1)}
+    return pd.DataFrame(columns, measurement.index(columns))
 
 
 def geweke(run: xr.Dataset, *, first: float = 0.1, last: float = 0.5, level: float = 0.05) -> pd.DataFrame:

@@ -15,7 +15,8 @@ from xrmcmc.models.parameters import coordinates_of, unpack
 from xrmcmc.models.target import Target, likelihood_of
 from xrmcmc.models.transforms import to_declared, to_free
 from xrmcmc.models.validation import attempt
-from xrmcmc.runs.labels import PARAMETER, element_labels
+from xrmcmc.runs.conventions import PARAMETER
+from xrmcmc.runs.labels import element_labels
 from xrmcmc.summaries.table import summary
 
 MOST_COORDINATES = 500

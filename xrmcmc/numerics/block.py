@@ -9,10 +9,12 @@ from xrmcmc.numerics.scratch import Scratch, once
 
 # What can be wrong with an element, as bits.
 NOT_FINITE = 1
-EMPTY = 2
+EMPTY = 2  # Every draw is NaN: the element is absent.
 TOO_SHORT = 4
 UNEQUAL = 8
 NO_CUTOFF = 16
+ONE_CHAIN = 32
+NO_CHAIN = 128  # In a result for each chain, this one is only padding.
 
 
 class Sample:
@@ -166,6 +168,12 @@ class Block:
             starts = [0, self._shortest - length] if split else [0]
             self._chains[split] = Chains(self._cut(starts, length), len(starts) * len(self.lengths))
         return self._chains[split]
+
+    def only(self, elements: np.ndarray) -> "Block":
+        """The block of some of the elements."""
+        block = Block(self.pooled.rows[elements], self.positions, self.lengths, self.scratch, is_split=self.is_split)
+        block.flags = self.flags[elements]
+        return block
 
     def first(self, draws: int) -> "Block":
         """The run as it stood after that many draws per chain."""

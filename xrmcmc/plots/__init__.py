@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from xrmcmc.containers import Runs
+from xrmcmc.containers import Flat
 from xrmcmc.plots import autocorr, density, energy, forest, pair, pareto_k, predictive, rank, running, trace
 from xrmcmc.plots.drawing.sheet import Sheet
 from xrmcmc.plots.selection.catalogue import Catalogue
@@ -45,7 +45,7 @@ class Plots:
     'mu'
     """
 
-    def __init__(self, runs: Runs) -> None:
+    def __init__(self, runs: Flat) -> None:
         self._runs = runs
 
     def __repr__(self) -> str:

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.diagnostics.energy import bfmi
-from xrmcmc.diagnostics.evidence import Thresholds
 from xrmcmc.plots.drawing.densities import draw_densities
 from xrmcmc.plots.drawing.sheet import Grid, Sheet
 from xrmcmc.plots.drawing.style import PALETTE, line_entries, title_panel

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from xrmcmc.comparison.pointwise import log_likelihood_names
 from xrmcmc.comparison.predictive import loo
+from xrmcmc.comparison.terms import chosen_terms, log_likelihood_names
 from xrmcmc.errors import for_each_variant, require_count
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
 from xrmcmc.plots.drawing.style import (
@@ -27,6 +27,7 @@ from xrmcmc.plots.drawing.style import (
 )
 from xrmcmc.plots.selection.catalogue import Catalogue
 from xrmcmc.plots.selection.elements import Source, quietly
+from xrmcmc.runs.layout import Runs
 
 
 def pareto_k(catalogue: Catalogue, sheet: Sheet, names: Sequence[Any] = (), most: int = 5) -> Figure:
@@ -52,7 +53,7 @@ def pareto_k(catalogue: Catalogue, sheet: Sheet, names: Sequence[Any] = (), most
 def _k_and_limit(source: Source) -> tuple[pd.Series, float]:
     """Each observation's Pareto k, by label, and the value above which it is unreliable."""
     result = loo(source.run, quiet=True).compute()
-    labels = [label for name in log_likelihood_names(source.run) for label in source.labels(name)]
+    labels = [label for name in chosen_terms(Runs(source.run), None) for label in source.labels(name)]
     return pd.Series(result["pareto_k"].values.ravel(), labels), float(result["k_limit"])
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from xrmcmc.containers import flatten
-from xrmcmc.errors import require_choice, require_count
+from xrmcmc.errors import count, require_choice, require_count
 from xrmcmc.plots.drawing import curves
 from xrmcmc.plots.drawing.densities import frame_densities
 from xrmcmc.plots.drawing.sheet import Grid, Sheet
@@ -18,8 +18,7 @@ from xrmcmc.plots.forest import forest
 from xrmcmc.plots.selection.catalogue import Catalogue, Selection
 from xrmcmc.plots.selection.elements import LARGEST, Source
 from xrmcmc.runs.conventions import DRAW
-from xrmcmc.runs.description import count
-from xrmcmc.runs.prepare import element_dims
+from xrmcmc.runs.variables import element_dims
 
 _REPLICATES = 40  # How many replicated data sets get a density curve.
 

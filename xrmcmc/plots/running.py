@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from xrmcmc.diagnostics.evidence import Thresholds
+from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.diagnostics.running import running as running_statistic
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y

@@ -16,10 +16,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from xrmcmc.comparison.compare import compare_runs
-from xrmcmc.comparison.pointwise import log_likelihood_names
-from xrmcmc.containers import Runs, over
+from xrmcmc.comparison.terms import log_likelihood_names
+from xrmcmc.containers import Flat, over
 from xrmcmc.diagnostics.check import check
-from xrmcmc.diagnostics.report import Report, join_reports
+from xrmcmc.diagnostics.check.findings import ADVICE, NOTE, PROBLEM
+from xrmcmc.diagnostics.check.report import ELEMENTS, Report, join_reports
 from xrmcmc.io.atomic import replacing
 from xrmcmc.plots.autocorr import autocorr
 from xrmcmc.plots.comparison import comparison
@@ -31,9 +32,8 @@ from xrmcmc.plots.rank import rank
 from xrmcmc.plots.selection.catalogue import Catalogue, Key, Selection, keys_of, worst_first
 from xrmcmc.plots.selection.elements import Source, quietly
 from xrmcmc.plots.trace import trace
-from xrmcmc.runs.conventions import ENERGY, VARIANT
+from xrmcmc.runs.conventions import ENERGY, PARAMETER, VARIANT
 from xrmcmc.runs.description import describe
-from xrmcmc.runs.labels import PARAMETER
 from xrmcmc.summaries.display import formatted
 from xrmcmc.summaries.table import summary
 from xrmcmc.version import __version__
@@ -54,7 +54,7 @@ class _Picture:
     width: int  # In CSS pixels.
 
 
-def write_report(runs: Runs, path: str | os.PathLike[str], *, title: str | None = None) -> Path:
+def write_report(runs: Flat, path: str | os.PathLike[str], *, title: str | None = None) -> Path:
     target = Path(path).expanduser()
     if target.is_file() and target.suffix.lower() not in (".html", ".htm"):
         raise FileExistsError(f"{target} exists and is not a page, so it is left alone. Give a name such as run.html.")
@@ -63,7 +63,7 @@ def write_report(runs: Runs, path: str | os.PathLike[str], *, title: str | None 
     return target
 
 
-def _page(runs: Runs, title: str) -> str:
+def _page(runs: Flat, title: str) -> str:
     report = over(runs, check, join_reports)
     order = worst_first(report.table)
     catalogue = Catalogue(runs, order)
@@ -100,11 +100,7 @@ def _template() -> jinja2.Template:
 
 
 def _verdict(report: Report) -> dict[str, Any]:
-    sections = report.sections()
-    lists = {
-        heading: [item.replace("see .table", "see the summary") for item in sections[heading]]
-        for heading in sorted(sections, key=lambda heading: heading not in ("Problems", "What to do"))
-    }
+    lists = report.sections("the summary", (PROBLEM, ADVICE, ELEMENTS, NOTE))
     return {"ok": report.ok, "headline": report.headline, "lists": lists}
 
 

@@ -1,1 +1,1 @@
-"""The conventions of a run, and the crossing from labels to arrays."""
+"""What makes a Dataset a run, and the steps that turn one run into another."""

@@ -1,16 +1,16 @@
 """Labels of elements, chains and runs."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Mapping
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.runs.conventions import CHAIN, PARENT_CHAIN
-from xrmcmc.runs.prepare import PART, element_dims
-
-PARAMETER = "parameter"
+from xrmcmc.runs.conventions import CHAIN, GROUP_ATTRIBUTE, PARENT_CHAIN, PART, is_mark
+from xrmcmc.runs.layout import Runs
+from xrmcmc.runs.variables import element_dims
 
 
 def labels_along(run: xr.Dataset, dim: Hashable) -> pd.Index:
@@ -45,3 +45,51 @@ def chain_names(run: xr.Dataset) -> list[str]:
     if parents is not None and parents.dims == (CHAIN,):
         return list(map(str, parents.values.tolist()))
     return _texts(labels_along(run, CHAIN))
+
+
+def run_levels(runs: Runs) -> dict[Hashable, pd.Index]:
+    """Each run's label along each run dimension, after its group's where it was grouped."""
+    data, levels = runs.data, {}
+    for dim, positions in zip(runs.dims, np.indices(runs.shape)):
+        group = data.variables[dim].attrs.get(GROUP_ATTRIBUTE) if dim in data.variables else None
+        if group in data.variables and group != dim:
+            levels[group] = pd.Index(data.variables[group].values)[positions.ravel()]
+        levels[dim] = labels_along(data, dim).to_flat_index()[positions.ravel()]
+    return levels
+
+
+def run_names(runs: Runs) -> list[str]:
+    """What to call each run in a message; empty for a single run."""
+    levels = run_levels(runs)
+    return [", ".join(map(str, labels)) for labels in zip(*(levels[dim] for dim in runs.dims))] or [""]
+
+
+def within(text: str, run_name: str) -> str:
+    """Say in which run something is, where there are several.
+
+    >>> within("mu", "pooled"), within("mu", "")
+    ('mu in pooled', 'mu')
+    """
+    return f"{text} in {run_name}" if run_name else text
+
+
+def coordinates_along(
+    run: xr.Dataset, dims: Collection[Hashable], new: Mapping[Any, Any] | None = None
+) -> xr.Coordinates:
+    """The run's coordinates that lie along the given dimensions only, and new ones. A 1-D array makes a dimension."""
+    new, dims, coordinates = new or {}, set(dims), run.coords
+    variables = {
+        name: variable
+        for name, variable in run.variables.items()
+        if dims.issuperset(variable.dims) and name in coordinates and name not in new and not is_mark(name)
+    }
+    indexes = {name: index for name, index in run.xindexes.items() if name in variables} if variables else {}
+    for name, labels in new.items():
+        if isinstance(labels, xr.Variable):
+            variables[name] = labels
+        elif labels.ndim:
+            indexes[name] = xr.indexes.PandasIndex(labels, name, labels.dtype)
+            variables.update(indexes[name].create_variables())
+        else:
+            variables[name] = xr.Variable((), labels)
+    return xr.Coordinates(variables, indexes)

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xrmcmc.engine.matrices import matrices
+from xrmcmc.engine.results import join_tables
 from xrmcmc.numerics.block import NOT_FINITE, Sample
 from xrmcmc.numerics.estimators import multivariate
-from xrmcmc.runs.crossing import survey_of
-from xrmcmc.runs.labels import PARAMETER
-from xrmcmc.runs.results import join_tables
-from xrmcmc.runs.runs import matrices
+from xrmcmc.runs.conventions import PARAMETER
+from xrmcmc.runs.layout import with_kept_draws
 
 MOST_ELEMENTS = 20_000
 
@@ -25,11 +25,11 @@ def corr(run: xr.Dataset) -> pd.DataFrame:
 
 
 def _pairwise(run: xr.Dataset, formula: Callable[[Sample], np.ndarray]) -> pd.DataFrame:
-    survey, tables = survey_of(run), []
-    with matrices(survey, MOST_ELEMENTS) as blocks, np.errstate(all="ignore"):
+    runs, tables = with_kept_draws(run), []
+    with matrices(runs, MOST_ELEMENTS) as blocks, np.errstate(all="ignore"):
         for block, labels in blocks:
             values, bad = formula(block.pooled), block.flags & NOT_FINITE != 0
             values[bad] = values[:, bad] = np.nan
             index = pd.Index(labels, name=PARAMETER)
             tables.append(pd.DataFrame(values, index, index, copy=False))
-    return join_tables(survey, tables)
+    return join_tables(runs, tables)

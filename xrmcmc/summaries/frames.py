@@ -4,49 +4,53 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xrmcmc.engine.results import join_tables
 from xrmcmc.errors import require_choice
 from xrmcmc.runs import conventions as names
-from xrmcmc.runs.conventions import CHAIN, DRAW
-from xrmcmc.runs.labels import PARAMETER, element_labels, labels_along
-from xrmcmc.runs.prepare import element_dims, with_draws
-from xrmcmc.runs.results import join_tables
-from xrmcmc.runs.runs import each_run
-from xrmcmc.runs.survey import Survey
+from xrmcmc.runs.conventions import CHAIN, DRAW, PARAMETER
+from xrmcmc.runs.labels import element_labels, labels_along
+from xrmcmc.runs.layout import Runs
+from xrmcmc.runs.marks import presence_values
+from xrmcmc.runs.variables import arranged, element_dims, with_draws
+from xrmcmc.runs.variants.each import each_run
 
 
 def to_dataframe(run: xr.Dataset, *, form: str = "wide") -> pd.DataFrame:
     require_choice("form", form, ("wide", "long"))
-    survey = Survey(run.compute() if run.__dask_graph__() else run)
-    tables = [_wide(single) if single.sizes[DRAW] else None for _, single in each_run(survey)]
+    runs = Runs(run.drop_vars([name for name in run.data_vars if names.group_of(name) and not _is_selected(run[name])]))
+    runs = runs.holding(runs.data.compute())
+    tables = [_wide(Runs(single)) if single.sizes[DRAW] else None for _, single in each_run(runs)]
     if form == "wide":
-        return join_tables(survey, tables)
-    return join_tables(survey, [None if table is None else _long(table) for table in tables]).reset_index()
+        return join_tables(runs, tables)
+    return join_tables(runs, [None if table is None else _long(table) for table in tables]).reset_index()
 
 
-def _wide(run: xr.Dataset) -> pd.DataFrame:
-    survey = Survey(run)
-    variables = {name: v for name, v in with_draws(run).items() if name != names.PRESENT}
+def _is_selected(array: xr.DataArray) -> bool:
+    return names.SELECTED_ATTRIBUTE in array.attrs
+
+
+def _wide(runs: Runs) -> pd.DataFrame:
+    run, marks = runs.data, runs.marks
+    variables = {name: v for name, v in with_draws(run).items() if not names.is_mark(name)}
     if alone := [name for name, v in variables.items() if CHAIN not in v.dims and not names.is_statistic(name)]:
         raise ValueError(f"{alone[0]!r} has no chains, so it has no rows among the others. Leave it out with select().")
-    for mark in (names.WARMUP_REMOVED, names.ENSEMBLE):
-        if survey.marked(mark).values.all():
-            variables[mark] = xr.Variable((), np.int8(1))
+    for mark, holds in ((names.WARMUP_REMOVED, marks.warmup_removed[0]), (names.ENSEMBLE, marks.ensemble[0])):
+        if holds.any():
+            variables[mark] = xr.Variable((), np.int8(1)) if holds.all() else xr.Variable(CHAIN, presence_values(holds))
     index = pd.MultiIndex.from_product([labels_along(run, CHAIN), labels_along(run, DRAW)], names=[CHAIN, DRAW])
     # Neighbours of one type share a block, since pandas is slow to join many.
     groups: list[tuple[list[np.ndarray], list[str]]] = []
     for name, variable in variables.items():
         dims = element_dims(variable)
-        sizes = {CHAIN: run.sizes[CHAIN], DRAW: run.sizes[DRAW], **{dim: run.sizes[dim] for dim in dims}}
-        values = (variable if variable.dims == tuple(sizes) else variable.set_dims(sizes)).values
+        values = arranged(variable, (CHAIN, DRAW, *dims), run.sizes)
         if not groups or groups[-1][0][0].dtype != values.dtype:
             groups.append(([], []))
         groups[-1][0].append(values.reshape(len(index), -1))
         groups[-1][1].extend(element_labels(run, name, dims))
     blocks = [pd.DataFrame(np.concatenate(parts, axis=1), index, labels, copy=False) for parts, labels in groups]
-    table = blocks[0] if len(blocks) == 1 else pd.concat(blocks, axis=1)
-    if survey.seen is None:
-        return table
-    return table[survey.presence().notnull().any(survey.dims).values.ravel()]
+    table = blocks[0] if len(blocks) == 1 else pd.concat(blocks, axis=1) if blocks else pd.DataFrame(index=index)
+    # Empty draws that no mark calls padding keep their rows, so that the run still fails `check`.
+    return table if marks.present is None or marks.unexplained[0] else table[marks.present[0].ravel()]
 
 
 def _long(wide: pd.DataFrame) -> pd.DataFrame:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import per_element
 from xrmcmc.errors import require_choice, require_probability
 from xrmcmc.numerics.estimators import intervals
-from xrmcmc.runs.blocks import Estimator
-from xrmcmc.runs.crossing import per_element
 
 INTERVALS = {"equal_tailed": intervals.equal_tailed, "hdi": intervals.highest_density}
 

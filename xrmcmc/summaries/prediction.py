@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xrmcmc.engine.functions import NothingToCompute, for_each_run
+from xrmcmc.engine.notices import announce_runs
 from xrmcmc.errors import require_choice
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.conventions import CHAIN, DRAW
-from xrmcmc.runs.crossing import survey_of
-from xrmcmc.runs.prepare import element_dims, without_marked_warmup
-from xrmcmc.runs.selection import for_each_run
-from xrmcmc.runs.survey import Survey
+from xrmcmc.runs.layout import Runs, with_kept_draws
+from xrmcmc.runs.operations.selection import marked_like
+from xrmcmc.runs.operations.trimming import without_marked_warmup
+from xrmcmc.runs.variables import element_dims
 
 GENERATOR = "rng"
 
@@ -27,7 +29,8 @@ def predict(
     dims: str | Sequence[str] | None = None,
     name: str = "predicted",
 ) -> xr.DataArray:
-    kept = without_marked_warmup(survey_of(run).run)
+    runs = Runs(without_marked_warmup(with_kept_draws(run)))
+    kept = runs.data
     parameters = inspect.signature(function).parameters
     if next(iter(parameters), None) in (None, *kept.variables) and GENERATOR not in parameters:
         raise ValueError(
@@ -41,14 +44,22 @@ def predict(
     ]
     for argument in arguments:
         require_choice("argument of the predictive function", argument, list(kept.variables))
-    marks = [key for key in kept.data_vars if names.is_statistic(key)]
     # Each draw is a separate call, so what it needs is read first.
-    needed = kept[[*arguments, *marks]] if any(CHAIN in kept[key].dims for key in arguments + marks) else kept
-    simulate = partial(_simulate, function, generator, arguments, seed, [dims] if isinstance(dims, str) else dims)
-    result = kept.assign({name: for_each_run(Survey(needed.compute()), simulate)})[name]
-    if Survey(kept).seen is not None:
-        result = names.mark_padded(result.to_dataset())[name]
-    return result
+    unneeded = [key for key in kept.data_vars if key not in arguments and not names.is_mark(key)]
+    needed = runs.holding(kept.drop_vars(unneeded).assign_coords({CHAIN: kept[CHAIN]}).compute())
+    simulate = partial(
+        _simulate,
+        function,
+        generator,
+        arguments,
+        seed,
+        [dims] if isinstance(dims, str) else dims,
+        {*kept.variables, *kept.sizes},
+    )
+    announce_runs(runs)
+    result = for_each_run(needed, simulate)
+    names.require_free([name], {*kept.sizes, *kept.coords, *result.dims})
+    return marked_like(kept.assign({name: result}), runs)[name]
 
 
 def _simulate(
@@ -57,6 +68,7 @@ def _simulate(
     arguments: list[str],
     seed: Any,
     dims: Sequence[Hashable] | None,
+    taken: set[Hashable],
     run: xr.Dataset,
 ) -> xr.DataArray:
     shape = run.sizes[CHAIN], run.sizes[DRAW]
@@ -75,7 +87,7 @@ def _simulate(
         values.flags.writeable = False
     places = np.argwhere(valid)
     if not len(places):
-        raise ValueError(f"Every draw of {arguments} holds a NaN, so nothing can be predicted.")
+        raise NothingToCompute(f"Every draw of {arguments} holds a NaN, so nothing can be predicted.")
     results = [
         function(**fixed, **{key: v[chain, draw] for key, v in drawn.items()}) for chain, draw in places.tolist()
     ]
@@ -87,13 +99,13 @@ def _simulate(
     else:
         data = np.full(shape + stacked.shape[1:], np.nan)
         data[valid] = stacked
-    own_dims = _dims_of_result(stacked.shape[1:], dims, [run[argument].variable for argument in arguments])
+    own_dims = _dims_of_result(stacked.shape[1:], dims, [run[argument].variable for argument in arguments], taken)
     all_dims = (CHAIN, DRAW, *own_dims)
     return xr.DataArray(data, {dim: run[dim] for dim in all_dims if dim in run.coords}, all_dims)
 
 
 def _dims_of_result(
-    shape: tuple[int, ...], given: Sequence[Hashable] | None, arguments: list[xr.Variable]
+    shape: tuple[int, ...], given: Sequence[Hashable] | None, arguments: list[xr.Variable], taken: set[Hashable]
 ) -> Sequence[Hashable]:
     """The dimensions given, or else those of the arguments that have this shape, if they agree."""
     if given is not None:
@@ -101,4 +113,8 @@ def _dims_of_result(
             raise ValueError(f"dims={given!r} does not fit predictions of shape {shape}.")
         return given
     fitting = {element_dims(v) for v in arguments if tuple(v.sizes[dim] for dim in element_dims(v)) == shape}
-    return fitting.pop() if len(fitting) == 1 else [f"predicted_dim_{axis}" for axis in range(len(shape))]
+    if len(fitting) == 1:
+        return fitting.pop()
+    numbered = [f"predicted_dim_{axis}" for axis in range(len(shape))]
+    names.require_free(numbered, taken)
+    return numbered

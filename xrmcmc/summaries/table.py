@@ -7,12 +7,12 @@ import xarray as xr
 
 from xrmcmc.diagnostics.ess import ess_estimator, mcse_estimator
 from xrmcmc.diagnostics.rhat import rhat_estimator
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import Measurement
 from xrmcmc.errors import require_probability
 from xrmcmc.numerics.block import Block
 from xrmcmc.numerics.estimators import intervals
-from xrmcmc.runs.blocks import Estimator
-from xrmcmc.runs.crossing import as_table
-from xrmcmc.summaries.display import Table
+from xrmcmc.summaries.display import Table, table_of
 from xrmcmc.summaries.pooled import probabilities
 
 
@@ -48,4 +48,10 @@ def summary(
             stop -= len(names)
         return out
 
-    return Table(as_table(run, Estimator(estimate, len(columns), per_chain), columns))
+    measurement = Measurement(run, Estimator(estimate, len(columns), per_chain))
+    table = table_of(measurement, columns)
+    if rhat != "rank":
+        table.attrs["rhat_method"] = rhat
+    if measurement.runs.marks.ensemble.any():
+        table.attrs["walkers"] = True
+    return table

@@ -6,46 +6,43 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xrmcmc.engine import lazy
+from xrmcmc.engine.notices import announce_runs
+from xrmcmc.engine.results import join_tables
 from xrmcmc.errors import first_few, require_choice, warn
-from xrmcmc.runs.conventions import CHAIN, DRAW
-from xrmcmc.runs.crossing import survey_of
-from xrmcmc.runs.labels import element_labels
-from xrmcmc.runs.notices import within
-from xrmcmc.runs.prepare import element_dims, is_lazy, with_draws
-from xrmcmc.runs.results import join_tables, run_names
-from xrmcmc.runs.survey import Survey
+from xrmcmc.runs.labels import element_labels, run_names, within
+from xrmcmc.runs.layout import Runs, with_kept_draws
+from xrmcmc.runs.variables import element_dims, with_draws
 
 MOST_STATES = 1000
 STATIONARY = "stationary"
 
 
 def transitions(run: xr.Dataset, name: Hashable) -> pd.DataFrame:
-    survey = survey_of(run)
-    variable = _element(survey, name)
-    if is_lazy(variable) or not survey.is_settled:
-        variable = variable.copy(data=survey.settle([variable.data])[0])
+    runs = with_kept_draws(run)
+    variable = _element(runs, name)
+    (values,), layouts = (
+        lazy.computed([runs.arranged(variable)]),
+        np.broadcast_to(runs.layouts_of(variable), runs.shape),
+    )
+    announce_runs(runs)
     tables: list[pd.DataFrame | None] = []
-    for index, run_name in zip(np.ndindex(survey.shape), run_names(survey)):
-        own = variable.isel(dict(zip(survey.dims, index)), missing_dims="ignore")
-        layout = survey.layout(index).kept
-        if CHAIN in own.dims:
-            values = own.transpose(CHAIN, DRAW).values
-            chains = [values[chain, layout.draws[:length]] for chain, length in zip(layout.chains, layout.lengths)]
-        else:
-            chains = list(np.atleast_2d(own.transpose(..., DRAW).values)[:, layout.draws])
-        absent = survey.dims and all(pd.isna(chain).all() for chain in chains)
+    for index, run_name in zip(np.ndindex(runs.shape), run_names(runs)):
+        layout = layouts.item(index).kept
+        chains = np.split(layout.pooled(values[index]), np.cumsum(layout.lengths)[:-1])
+        absent = all(pd.isna(chain).all() for chain in chains)
         tables.append(None if absent else _table(chains, within(str(name), run_name)))
-    table = join_tables(survey, tables)
+    table = join_tables(runs, tables)
     return table[[*sorted(table.columns.drop(STATIONARY)), STATIONARY]]
 
 
-def _element(survey: Survey, name: Hashable) -> xr.Variable:
-    variables = with_draws(survey.run)
+def _element(runs: Runs, name: Hashable) -> xr.Variable:
+    variables = with_draws(runs.data)
     owner = name if name in variables else str(name).partition("[")[0]
     require_choice("variable", owner, variables)
     variable = variables[owner]
-    dims = element_dims(variable, survey.dims)
-    labels = element_labels(survey.run, owner, dims)
+    dims = element_dims(variable, runs.dims)
+    labels = element_labels(runs.data, owner, dims)
     if str(name) not in labels:
         raise ValueError(f"transitions() takes one element, not {name!r}. Choose from {first_few(labels, shown=8)}.")
     place = np.unravel_index(labels.index(str(name)), [variable.sizes[dim] for dim in dims])

@@ -32,7 +32,7 @@ def waic(block: Block) -> np.ndarray:
 
 
 def loo(block: Block) -> np.ndarray:
-    """Columns: elpd, p, Pareto k, the limit for k."""
+    """Columns: elpd, p, Pareto k (NaN for a tied tail), the limit for k."""
     _require_two_draws(block)
     sample, size = block.pooled, block.pooled.size
     likelihood = _likelihood(sample)
@@ -110,7 +110,10 @@ def _smooth(log_weights: np.ndarray, weights: np.ndarray, tails: np.ndarray, wor
                 work[0, j] = weights[row, body + j] - cutoff
             shape, scale = _fit_pareto(work[0, :count], work[1], work[2])
         if not math.isfinite(shape):
-            shape, body = np.inf, size
+            # The fit divides by the tail's first quartile, so it fails where that ties with the cut-off.
+            tied = count >= 5 and log_weights[row, body + int(count / 4 + 0.5) - 1] == log_weights[row, body - 1]
+            tied |= count >= 5 and log_weights[row, body] == log_weights[row, size - 1]
+            shape, body = np.nan if tied else np.inf, size
         total = 0.0
         for i in range(body):
             total += weights[row, i]

@@ -7,7 +7,7 @@ import numpy as np
 from xrmcmc.numerics.compiled import kernel
 
 _LEAST_STALL = 30
-_LEAST_SHARE = 0.05  # Of the chain's length; a shorter stall barely moves an estimate.
+LEAST_SHARE = 0.05  # Of the chain's length; a shorter stall barely moves an estimate.
 _SURPRISE = 25.0  # Minus the log of the chance that ordinary rejections make so long a stall.
 _MOVES_TO_TELL_APART = 10
 
@@ -35,7 +35,7 @@ def find_stalls(rows: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
                 if hold > longest:
                     longest, end = hold, i
             whole = longest == lengths[chain]
-            if not whole and (longest < _LEAST_STALL or longest < _LEAST_SHARE * lengths[chain]):
+            if not whole and (longest < _LEAST_STALL or longest < LEAST_SHARE * lengths[chain]):
                 continue
             value = draws[end]
             total, entries = int(draws[0] == value), int(draws[0] == value)

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xrmcmc.containers import Runs, over
+from xrmcmc.containers import Flat, over
 from xrmcmc.diagnostics.check import check
-from xrmcmc.diagnostics.report import join_reports
-from xrmcmc.errors import first_few, require_count
+from xrmcmc.diagnostics.check.report import join_reports
+from xrmcmc.errors import count, first_few, require_count
 from xrmcmc.plots.selection.elements import Element, Source, quietly, sources_of
 from xrmcmc.runs.conventions import LOG_DENSITY
-from xrmcmc.runs.description import count
-from xrmcmc.runs.selection import select
+from xrmcmc.runs.operations.selection import select
 
 Key = tuple[str, str]  # A run's name and an element's label.
 _PASSING = {"acceptable": 1, "excellent": 2, "constant": 3}  # Their places in a ranking, where any other status has 0.
@@ -47,7 +46,7 @@ class Catalogue:
     `worst_first` is their ranking by `check`, if the caller has it. Otherwise it is computed when it is needed.
     """
 
-    def __init__(self, runs: Runs, worst_first: list[Key] | None = None) -> None:
+    def __init__(self, runs: Flat, worst_first: list[Key] | None = None) -> None:
         self.runs = runs
         self.sources = sources_of(runs)
         self._worst_first = worst_first

@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.containers import Runs
-from xrmcmc.errors import MCMCWarning
+from xrmcmc.containers import Flat
+from xrmcmc.errors import MCMCWarning, count
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.conventions import CHAIN, DRAW, HALF
-from xrmcmc.runs.crossing import survey_of
-from xrmcmc.runs.description import count
-from xrmcmc.runs.labels import chain_names, element_labels
-from xrmcmc.runs.prepare import as_numbers, covered_names, element_dims, is_numeric, with_draws
-from xrmcmc.runs.results import run_levels, undefined_labels
-from xrmcmc.runs.runs import each_run
+from xrmcmc.runs.labels import chain_names, element_labels, run_levels
+from xrmcmc.runs.layout import Runs, with_kept_draws
+from xrmcmc.runs.marks import presence_values
+from xrmcmc.runs.variables import as_numbers, covered_names, element_dims, is_numeric, with_draws
+from xrmcmc.runs.variants.each import each_run, holds_variants
 
 LARGEST = 1e300  # Matplotlib overflows on a range much wider.
 
@@ -30,14 +29,10 @@ class Chains:
 
     names: list[str]
     draws: np.ndarray
-    lengths: np.ndarray
+    present: np.ndarray  # Shaped (chain, draw).
     warmup: int
     divergent: np.ndarray  # Shaped (chain, draw).
     is_split: bool
-
-    @cached_property
-    def present(self) -> np.ndarray:
-        return np.arange(len(self.draws)) < self.lengths[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +70,7 @@ class Element:
     @property
     def remark(self) -> str:
         """What is odd about the kept draws, if anything."""
-        expected = int(np.maximum(self.chains.lengths - self.chains.warmup, 0).sum())
+        expected = int(self.chains.present[:, self.chains.warmup :].sum())
         if lost := expected - sum(map(len, self.kept)):
             return "no finite draws" if lost == expected else count(lost, "non-finite draw")
         return f"constant at {self.bounds[0]:.4g}" if self.bounds[0] == self.bounds[1] else ""
@@ -84,11 +79,11 @@ class Element:
 class Source:
     """One run as it was alone. Nothing is read until it is asked for."""
 
-    def __init__(self, name: str, run: xr.Dataset, layout: Any, undefined: list[str] | None) -> None:
+    def __init__(self, name: str, run: xr.Dataset, *, is_variant: bool) -> None:
         self.name, self.run = name, run
-        self._layout, self._undefined = layout, undefined
+        self._is_variant = is_variant
         self.variables = {
-            key: v for key, v in with_draws(run).items() if key not in names.MARKS and _may_hold_numbers(v)
+            key: v for key, v in with_draws(run).items() if not names.is_mark(key) and _may_hold_numbers(v)
         }
         self._labels: dict[Hashable, list[str]] = {}
 
@@ -134,14 +129,13 @@ class Source:
                     yield Element(label, self.name, values, chains)
 
     def _lacks(self, label: str, values: np.ndarray) -> bool:
-        if self._undefined is None or label in self._undefined:
-            return False
-        return bool(np.isnan(values[0, 0]) and np.isnan(values).all())
+        """A variant gets no panel for an element that only the others have."""
+        return self._is_variant and bool(np.isnan(values[0, 0]) and np.isnan(values).all())
 
     @cached_property
     def chains(self) -> Chains:
-        labels, is_split = self.run.variables[DRAW].values, names.PARENT_CHAIN in self.run.coords
-        draws = labels if labels.dtype.kind in "iuf" else np.arange(len(labels))
+        runs = Runs(self.run)
+        draws, is_split = runs.labels, runs.is_split
         titles = chain_names(self.run)
         if is_split:
             titles = [title + "ab"[position % 2] for position, title in enumerate(titles)]
@@ -149,14 +143,15 @@ class Source:
         if names.DIVERGENT in self.variables:
             flags = self.numbers(names.DIVERGENT).values > 0
             divergent |= flags.reshape(*flags.shape[:2], -1).any(axis=2)
-        return Chains(titles, draws, self._layout.lengths, self._layout.warmup, divergent, is_split)
+        # Empty draws that no mark calls padding are shown as the NaN that they are.
+        present = np.broadcast_to(runs.present[0] | runs.marks.unexplained[0], divergent.shape)
+        return Chains(titles, draws, present, int(np.searchsorted(draws, 0)), divergent, is_split)
 
     def _own_chains(self, number: int) -> Chains:
         """For a variable without a chain dimension."""
         draws = self.chains.draws
         nowhere = np.zeros((number, len(draws)), np.bool_)
-        lengths = np.full(number, len(draws))
-        return Chains(self.chains.names[:number], draws, lengths, self.chains.warmup, nowhere, self.chains.is_split)
+        return Chains(self.chains.names[:number], draws, ~nowhere, self.chains.warmup, nowhere, self.chains.is_split)
 
 
 def _may_hold_numbers(variable: xr.Variable) -> bool:
@@ -165,20 +160,16 @@ def _may_hold_numbers(variable: xr.Variable) -> bool:
     return is_numeric(variable)
 
 
-def sources_of(runs: Runs) -> list[Source]:
+def sources_of(runs: Flat) -> list[Source]:
     """Each run, named as its rows are in tables."""
     sources = []
     for key, whole in runs.items() if isinstance(runs, dict) else [(None, runs)]:
-        survey = survey_of(whole)
-        if not survey.is_settled:
-            survey.settle([])
-        levels = list(zip(*run_levels(survey).values())) or [()]
-        for index, labels, (_, run), undefined in zip(
-            np.ndindex(survey.shape), levels, each_run(survey), undefined_labels(survey)
-        ):
+        several = with_kept_draws(whole)
+        levels = list(zip(*run_levels(several).values())) or [()]
+        for labels, layout, (_, run) in zip(levels, several.layouts, each_run(several)):
             name = ", ".join(map(str, labels if key is None else (key, *labels)))
-            if survey.layout(index).size:
-                sources.append(Source(name, run, survey.layout(index), undefined if survey.has_variants else None))
+            if layout.size:
+                sources.append(Source(name, run, is_variant=holds_variants(several)))
     return sources
 
 
@@ -198,7 +189,7 @@ def measure(
     for chains in dict.fromkeys(element.chains for element in elements):
         own = [element for element in elements if element.chains is chains]
         values = np.stack([element.values[:, chains.warmup :] for element in own])
-        present = names.presence_values(chains.present[:, chains.warmup :])
+        present = presence_values(chains.present[:, chains.warmup :])
         if whole_chains and chains.is_split and len(present) % 2 == 0:
             values, present = values.reshape(len(own), len(present) // 2, -1), present.reshape(len(present) // 2, -1)
         run = xr.Dataset({"x": (("element", CHAIN, DRAW), values), names.PRESENT: ((CHAIN, DRAW), present)})

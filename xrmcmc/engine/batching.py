@@ -1,0 +1,156 @@
+"""Feeding arrays to an estimator in cache-sized blocks, on threads."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.numerics.block import EMPTY, NO_CHAIN, NOT_FINITE, TOO_SHORT, Block
+from xrmcmc.numerics.gather import gather
+from xrmcmc.numerics.scratch import BLOCK_VALUES, Scratch
+from xrmcmc.numerics.threads import for_each, thread_count
+from xrmcmc.runs.layout import Layout, each_layout
+
+_SHARE_A_LINE = 8
+_MOST_GATHERED = 1 << 22
+_LEAST_VALUES_PER_THREAD = 1 << 15
+
+
+class Piece(NamedTuple):
+    """Some elements of one run, and where their numbers go."""
+
+    source: np.ndarray  # (element, chain, draw), padding and warm-up included.
+    layout: Layout
+    out: np.ndarray
+
+
+def evaluate(
+    estimator: Estimator,
+    arrays: list[tuple[np.ndarray, np.ndarray]],
+    is_split: bool,
+    threads: int | None = None,
+) -> list[np.ndarray]:
+    """Apply the estimator to each pair of values, shaped (..., chain, draw), and their layouts."""
+    results, alike = [], defaultdict(list)
+    for values, layouts in arrays:
+        out = np.empty(values.shape[:-2] + estimator.tail(values.shape[-2]))
+        results.append(out)
+        for piece in _pieces(values, layouts, out, estimator.per_chain):
+            alike[piece.layout.chains.tobytes(), piece.layout.lengths.tobytes()].append(piece)
+    threads = threads or thread_count()
+    jobs = [job for pieces in alike.values() for job in _jobs(pieces, threads)]
+    local = threading.local()
+
+    def work(pieces: list[Piece]) -> None:
+        scratch = local.__dict__.setdefault("scratch", Scratch(max(1, threads // len(jobs))))
+        scratch.reset()
+        layout, rows = pieces[0].layout, gather_rows(pieces, scratch)
+        numbers, taken = np.empty((len(rows), estimator.width + 1)), scratch.taken
+        step = max(1, 2 * BLOCK_VALUES // layout.size - 1)
+        for first in range(0, len(rows), step):
+            scratch.reset(taken)
+            block = Block(rows[first : first + step], layout.chains, layout.lengths, scratch, is_split=is_split)
+            _estimate(estimator, block, numbers[first : first + step])
+        start = 0
+        for piece in pieces:
+            piece.out[:] = numbers[start : (start := start + len(piece.out))]
+
+    for_each(work, jobs, threads=threads)
+    for (values, layouts), out in zip(arrays, results):
+        if any(layout.warmup for layout in layouts.flat):
+            _unflag_what_died(values, layouts, out, estimator.per_chain)
+    return results
+
+
+def _unflag_what_died(values: np.ndarray, layouts: np.ndarray, out: np.ndarray, per_chain: bool) -> None:
+    """An element that had values in warm-up, and none since, is not absent: it has broken down."""
+    for index, layout in each_layout(layouts):
+        flags = out[index][..., -1]
+        if (empty := flags.astype(np.uint8) & EMPTY != 0).any():
+            had = (~np.isnan(values[index][..., layout.draws[: layout.warmup]])).any(axis=-1)
+            flags -= EMPTY * (empty & (had if per_chain else had.any(axis=-1)))
+
+
+def _estimate(estimator: Estimator, block: Block, out: np.ndarray) -> None:
+    with np.errstate(all="ignore"):
+        out[:, :-1] = estimator.function(block).reshape(len(block), -1)
+    out[:, -1] = block.flags
+    if block.flags.any():
+        out[block.flags & NOT_FINITE != 0, :-1] = np.nan
+
+
+def evaluate_chunk(values: np.ndarray, layouts: np.ndarray, *, estimator: Estimator, is_split: bool) -> np.ndarray:
+    """One dask task, on one thread: the scheduler already fills the cores."""
+    return evaluate(estimator, [(np.asarray(values), layouts)], is_split, threads=1)[0]
+
+
+def gather_rows(pieces: list[Piece], scratch: Scratch) -> np.ndarray:
+    """One row per element, from pieces whose layouts have the same chain lengths."""
+    views = [piece.source[:, :, piece.layout.indexers[1]][:, piece.layout.indexers[0]] for piece in pieces]
+    only = views[0]
+    if len(views) == 1 and pieces[0].layout.has is None and only.dtype == np.float64 and only.flags.carray:
+        return only.reshape(len(only), -1)
+    rows, start = scratch.take(sum(map(len, views)), pieces[0].layout.size), 0
+    for view, piece in zip(views, pieces):
+        target = rows[start : (start := start + len(view))]
+        if piece.layout.has is None:
+            gather(view, target.reshape(view.shape))
+        else:
+            target[:] = view[:, piece.layout.has]
+    return rows
+
+
+def _pieces(values: np.ndarray, layouts: np.ndarray, out: np.ndarray, per_chain: bool) -> Iterator[Piece]:
+    if per_chain:
+        out[..., :-1], out[..., -1] = np.nan, NO_CHAIN
+    for index, layout in each_layout(layouts):
+        source, target = values[index], out[index]
+        if per_chain:
+            for chain, single in zip(layout.chains, layout.kept.each_chain):
+                yield from flat_pieces(source[..., chain : chain + 1, :], single, target[..., chain, :])
+        elif len(layout.chains):
+            yield from flat_pieces(source, layout.kept, target)
+        else:
+            target[..., :-1], target[..., -1] = np.nan, NOT_FINITE | EMPTY
+
+
+def flat_pieces(source: np.ndarray, layout: Layout, out: np.ndarray) -> Iterator[Piece]:
+    """Views with a single element axis. Strides that do not merge give several, never a copy."""
+    if not layout.size:
+        out[..., :-1], out[..., -1] = np.nan, TOO_SHORT
+    elif source.ndim == 2:
+        yield Piece(source[None], layout, out[None])
+    elif source.size:
+        try:
+            flat = source.reshape(-1, *source.shape[-2:], copy=False)
+            yield Piece(flat, layout, out.reshape(-1, out.shape[-1], copy=False))
+        except ValueError:
+            axis = int(np.argmax(np.abs(source.strides[:-2]) * (np.array(source.shape[:-2]) > 1)))
+            for part, target in zip(np.moveaxis(source, axis, 0), np.moveaxis(out, axis, 0)):
+                yield from flat_pieces(part, layout, target)
+
+
+def _jobs(pieces: list[Piece], threads: int) -> Iterator[list[Piece]]:
+    """Cut and pack the pieces into blocks of about equal size, enough to occupy the threads."""
+    size, total = pieces[0].layout.size, sum(len(piece.out) for piece in pieces)
+    blocks = max(-(-total * size // BLOCK_VALUES), min(threads, total * size // _LEAST_VALUES_PER_THREAD))
+    capacity = -(-total // blocks)
+    if abs(pieces[0].source.strides[0]) < abs(pieces[0].source.strides[2]):
+        # Elements that share cache lines are gathered together, or each would read all of them again.
+        capacity = max(capacity, min(_SHARE_A_LINE, total // threads, _MOST_GATHERED // size))
+    job, room = [], capacity
+    for piece in pieces:
+        start, count = 0, len(piece.out)
+        while start < count:
+            stop = min(start + room, count)
+            whole = stop - start == count
+            job.append(piece if whole else Piece(piece.source[start:stop], piece.layout, piece.out[start:stop]))
+            room, start = room - (stop - start), stop
+            if not room:
+                yield job
+                job, room = [], capacity
+    if job:
+        yield job

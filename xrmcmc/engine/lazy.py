@@ -1,0 +1,78 @@
+"""The engine's dealings with dask, which is imported only once an array is lazy."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.runs.variables import is_lazy
+
+_CHUNK_BYTES = "64MiB"
+
+
+def is_pending(values: Any) -> bool:
+    """Whether an array is dask's."""
+    return hasattr(values, "__dask_graph__")
+
+
+def computed(arrays: list[Any]) -> list[Any]:
+    """The arrays in memory. The lazy ones share one pass over their sources."""
+    if not any(map(is_pending, arrays)):
+        return arrays
+    import dask
+
+    return list(dask.compute(*arrays))
+
+
+def on_whole_chains(
+    function: Callable[[np.ndarray, np.ndarray], np.ndarray], values: Any, layouts: np.ndarray, tail: tuple[int, ...]
+) -> Any:
+    """Lazily call `function(values, layouts)` on chunks that hold every chain and draw of some elements.
+
+    In the result, axes of the sizes in `tail` take the place of those two.
+    """
+    import dask.array as da
+
+    last = values.ndim - 2
+    if values.numblocks[last:] != (1, 1):
+        values = values.rechunk((*("auto",) * last, -1, -1), block_size_limit=_CHUNK_BYTES)
+    arguments: list[Any] = [values, tuple(range(values.ndim))]
+    if layouts.size > 1:
+        arguments += [da.from_array(layouts, values.chunks[: layouts.ndim], name=False), tuple(range(layouts.ndim))]
+    else:
+        function = partial(function, layouts=layouts)  # type: ignore[call-arg]
+    new_axes = {values.ndim + offset: size for offset, size in enumerate(tail)}
+    axes = (*range(last), *new_axes)
+    return da.blockwise(
+        partial(_unwrapped, function), axes, *arguments, new_axes=new_axes, meta=np.empty((0,) * len(axes))
+    )
+
+
+def _unwrapped(function: Callable[..., np.ndarray], *chunks: Any) -> np.ndarray:
+    """Dask hands such chunks over in nested lists; asking it to join them would copy each."""
+    return function(*map(_only, chunks))
+
+
+def _only(chunk: Any) -> Any:
+    while isinstance(chunk, list):
+        (chunk,) = chunk
+    return chunk
+
+
+def on_whole(function: Callable[..., np.ndarray], argument: Any, shape: tuple[int, ...]) -> Any:
+    """`function(argument)`, an array of floats of the given shape; put off as one task if the argument is lazy."""
+    if not is_pending(argument) or argument.__dask_graph__() is None:
+        return function(argument)
+    import dask
+    import dask.array as da
+
+    return da.from_delayed(dask.delayed(function)(argument), shape, float)
+
+
+def sources_of(result: Any, variables: Mapping[Hashable, xr.Variable]) -> list[Hashable]:
+    """The lazy variables from which a result is computed."""
+    graph = result.__dask_graph__() if is_pending(result) else None
+    layers = () if graph is None else graph.layers
+    return [name for name, variable in variables.items() if is_lazy(variable) and variable.data.name in layers]

@@ -1,0 +1,78 @@
+"""Looking at which draws of which chains hold a value, for what no mark covers.
+
+The shape of a step's result depends on the answer, so it cannot be put off, even on dask.
+"""
+
+import sys
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.runs.conventions import CHAIN, DRAW, is_mark
+from xrmcmc.runs.variables import arranged, element_dims, is_lazy, is_numeric, with_draws
+
+_MOST_BYTES_KEPT = 2**26
+
+
+def at_once() -> dict[str, Any]:
+    """The options of `compute` for a small look: on the calling thread, unless a cluster may hold the data."""
+    if (distributed := sys.modules.get("distributed")) is not None:
+        try:
+            return {"scheduler": distributed.default_client()}
+        except ValueError:
+            pass
+    return {"scheduler": "synchronous"}
+
+
+def per_cell(variable: xr.Variable, run: xr.Dataset, dims: tuple[Hashable, ...]) -> np.ndarray:
+    """A variable without elements, in memory and shaped (run, chain, draw)."""
+    variable = variable.compute(**at_once()) if is_lazy(variable) else variable
+    sizes = run.sizes
+    return arranged(variable, (*dims, CHAIN, DRAW), sizes).reshape(-1, sizes[CHAIN], sizes[DRAW])
+
+
+def keeping_first_look(run: xr.Dataset) -> xr.Dataset:
+    """The run with the variable that `cells_with_values` reads first kept in memory, so that it is read only once."""
+    name, variable = next(iter(_smallest_first(run).items()), (None, None))
+    if variable is None or not is_lazy(variable) or variable.nbytes > _MOST_BYTES_KEPT:
+        return run
+    return run.assign({name: variable.copy(data=variable.data.persist(**at_once()))})
+
+
+def cells_with_values(run: xr.Dataset, dims: tuple[Hashable, ...], wanted: np.ndarray, *, floats: bool) -> np.ndarray:
+    """Which of the `wanted` cells, shaped (run, chain, draw), are not NaN in every variable.
+
+    With `floats`, integers and booleans have no say if there are floats: a comparison makes False of padding.
+    """
+    variables = list(_smallest_first(run).values())
+    if floats:
+        variables = [variable for variable in variables if variable.dtype.kind in "fc"] or variables
+    if not variables or any(variable.dtype.kind in "biu" for variable in variables):
+        return wanted
+    empty = wanted
+    for position, variable in enumerate(variables):
+        elements = element_dims(variable, dims)
+        if not position:  # One element nearly always settles it.
+            empty = empty & np.isnan(per_cell(variable.isel(dict.fromkeys(elements, 0)), run, dims))
+        if not empty.any():
+            break
+        if position or elements:
+            empty = empty & per_cell(variable.isnull().all(elements), run, dims)
+    return wanted & ~empty
+
+
+def _smallest_first(run: xr.Dataset) -> dict[Hashable, xr.Variable]:
+    variables = with_draws(run).items()
+    numeric = [(name, v) for name, v in variables if CHAIN in v.dims and is_numeric(v) and v.size and not is_mark(name)]
+    return dict(sorted(numeric, key=lambda item: item[1].size))
+
+
+def with_lone_gaps_closed(has: np.ndarray) -> np.ndarray:
+    """Count as a draw a single NaN whose neighbours, in its chain and across chains, have values.
+
+    It is neither an empty chain nor an empty stretch of draws, so it spoils its element like any other NaN.
+    """
+    around = np.pad(has, [(0, 0), (0, 0), (1, 1)], constant_values=True)
+    return has | (around[..., :-2] & around[..., 2:] & has.any(axis=1, keepdims=True) & has.any(axis=2, keepdims=True))

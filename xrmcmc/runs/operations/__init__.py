@@ -1,0 +1,1 @@
+"""Steps that keep, rearrange or choose among the draws of a run."""

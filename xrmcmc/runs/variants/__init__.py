@@ -1,0 +1,1 @@
+"""Several runs in one Dataset: joining them, grouping them and taking them apart."""

@@ -1,0 +1,96 @@
+"""Taking the runs of a Dataset one at a time."""
+
+import json
+from collections.abc import Collection, Hashable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.runs import conventions as names
+from xrmcmc.runs.cells import at_once
+from xrmcmc.runs.conventions import CHAIN, DRAW
+from xrmcmc.runs.labels import run_names
+from xrmcmc.runs.layout import Runs
+from xrmcmc.runs.marks import Marks, mark_present, write_marks
+from xrmcmc.runs.variables import element_dims, is_lazy
+
+
+def each_run(runs: Runs) -> list[tuple[str, xr.Dataset]]:
+    """Each run's name ("" for a single run) and its Dataset as it was alone, with any marked warm-up.
+
+    Padding goes, except beside a short chain. So do the variables and labels that a variant lacks, unless
+    dask has yet to compute them.
+    """
+    pieces = (one_run(runs, position) for position in range(len(runs)))
+    return list(zip(run_names(runs), map(without_absent, pieces) if holds_variants(runs) else pieces))
+
+
+def as_alone(run: xr.Dataset) -> xr.Dataset:
+    """A variant that was selected from several, as it was before they were combined."""
+    runs = Runs(run)
+    if len(runs) > 1:
+        raise ValueError(f"This holds {len(runs):,} runs. Select one, as in .sel({runs.dims[0]}=...).")
+    alone = each_run(runs)[0][1].drop_vars(names.VARIANT, errors="ignore") if holds_variants(runs) else runs.data
+    return mark_present(alone) if names.PRESENT in alone and alone is not runs.data else alone
+
+
+def holds_variants(runs: Runs) -> bool:
+    """Whether these are, or this was cut from, several runs, which may have given it their variables and labels."""
+    return bool(runs.dims) or names.VARIANT_RECORD in runs.data.variables or names.MARKS_COPY in runs.data.variables
+
+
+def one_run(runs: Runs, position: int) -> xr.Dataset:
+    """One run with its own chains, draws, marks and attributes. It keeps empty draws that are not known as padding."""
+    marks, layout, own = runs.marks, runs.layouts[position], slice(position, position + 1)
+    chains, draws = (slice(None),) * 2 if marks.unexplained[position] else layout.indexers
+    if not runs.dims and marks.present is None and not holds_variants(runs):
+        return runs.data
+    run = runs.data.isel({**dict(zip(runs.dims, np.unravel_index(position, runs.shape))), CHAIN: chains, DRAW: draws})
+    run = run.drop_vars([names.VARIANT_RECORD, names.MARKS_COPY], errors="ignore")
+    run.attrs = attributes_of(runs, position)
+    present = None if marks.present is None else marks.present[own][:, chains][..., draws]
+    removed, ensemble = marks.warmup_removed[own][:, chains], marks.ensemble[own][:, chains]
+    return write_marks(run, Marks((), present, marks.unexplained[own], removed, ensemble))
+
+
+def attributes_of(runs: Runs, position: int) -> dict[Any, Any]:
+    """The Dataset's attributes, and those that `combine` recorded of one of its runs."""
+    record = runs.data.variables.get(names.VARIANT_RECORD)
+    if record is None or not set(record.dims) <= set(runs.dims):
+        return dict(runs.data.attrs)
+    index = dict(zip(runs.dims, np.unravel_index(position, runs.shape)))
+    text = record.isel(index, missing_dims="ignore").compute(**at_once()).values.item()
+    return {**runs.data.attrs, **(json.loads(text).get("attrs", {}) if isinstance(text, str) and text else {})}
+
+
+def without_absent(run: xr.Dataset, also: Collection[Hashable] = ()) -> xr.Dataset:
+    """One run less the variables and the labels that hold nothing but NaN. Of lazy variables, `also` are read."""
+    absent, unread, used = [], set[Hashable](), dict[Hashable, Any]()
+    for name in run.data_vars:
+        variable = run.variables[name]
+        if is_lazy(variable) and name not in also:
+            unread.update(() if also else variable.dims)
+        elif variable.dtype.kind in "fc" and variable.size and not names.is_mark(name):
+            elements = element_dims(variable)
+            has = _has_values(variable, elements)
+            if not has.any():
+                absent.append(name)
+            for axis, dim in enumerate(elements if has.any() else ()):
+                used[dim] = used.get(dim, False) | has.any(axis=tuple(set(range(has.ndim)) - {axis}))
+    run = run.drop_vars(absent)
+    return run.isel({dim: along for dim, along in used.items() if not along.all() and dim not in unread})
+
+
+def _has_values(variable: xr.Variable, elements: tuple[Hashable, ...]) -> np.ndarray:
+    others = [dim for dim in variable.dims if dim not in elements]
+    if not is_lazy(variable) and not np.isnan(first := variable.isel(dict.fromkeys(others, 0)).values).any():
+        return np.ones(first.shape, np.bool_)
+    return variable.notnull().any(others).compute(**at_once()).values
+
+
+def runs_that_have(runs: Runs, variable: xr.Variable) -> np.ndarray:
+    """For each run, whether a variable holds anything but NaN there."""
+    if not holds_variants(runs) or not set(runs.dims) <= set(variable.dims):
+        return np.ones(len(runs), np.bool_)
+    return _has_values(variable.transpose(*runs.dims, ...), runs.dims).ravel()
