@@ -191,6 +191,32 @@ def test_a_saved_run_extends_and_keeps_what_was_added(tmp_path):
     assert longer.attrs["note"] == "mine"
 
 
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_each_of_several_unlike_variants_extends_as_it_would_alone(tmp_path, is_saved):
+    counted = Model(
+        {"z": Real(dims="school"), "k": Integer(lower=0, upper=3)},
+        log_density=lambda z, k: standard(z) - k,
+        coords={"school": ["Zug", "Exeter", "Andover"]},
+    )
+    calls = {
+        "a": (eight_schools(gradient=True), {"keep_warmup": True}),
+        "b": (counted, {"chains": 3, "draws": 55, "warmup": 0}),
+        "c": (eight_schools(), {"draws": 20, "thin": 2}),
+    }
+    alone = {name: short(model, **options) for name, (model, options) in calls.items()}
+    runs = xrmcmc.combine(alone)
+    if is_saved:
+        runs.mcmc.save(tmp_path / "runs.nc")
+        runs = xrmcmc.load(tmp_path / "runs.nc")
+    for name, (model, _) in calls.items():
+        longer, expected = (quietly(xrmcmc.extend, r, model, draws=7) for r in (runs.sel(variant=name), alone[name]))
+        xr.testing.assert_equal(longer, expected)
+        assert longer.attrs == expected.attrs
+        assert dict(longer.dtypes) == dict(expected.dtypes)
+    with pytest.raises(ValueError, match="Select one"):
+        xrmcmc.extend(runs, counted)
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
@@ -198,7 +224,7 @@ def test_a_saved_run_extends_and_keeps_what_was_added(tmp_path):
         (lambda run: run, {"log_prior": lambda mu, tau, z: -tau - z @ z}, "other functions"),
         (lambda run: run.isel(draw=slice(30)), {}, "sliced, thinned or changed"),
         (lambda run: run.isel(chain=[1, 0]), {}, "sliced, thinned or changed"),
-        (lambda run: run.isel(school=slice(None, None, -1)), {}, "sliced, thinned or changed"),
+        (lambda run: run.isel(school=slice(7)), {}, "sliced, thinned or changed"),
         (lambda run: run.assign(mu=run["mu"].where(run["draw"] > 0, 1.0)), {}, "draws have been changed"),
         (lambda run: run.assign(mu=run["mu"] + 1), {}, "sliced, thinned or changed"),
         (lambda run: run.assign(twice=2 * run["mu"]), {}, "gained or lost twice"),

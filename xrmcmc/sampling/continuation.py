@@ -119,7 +119,7 @@ def _draws_until(run: xr.Dataset, driver: Driver, end: int) -> tuple[Part, xr.Da
         raise ValueError(_CHANGED)
     for dim, given in driver.density.target.coords.items():
         if dim in run.indexes and set(run.indexes[dim]) == set(given) and list(run.indexes[dim]) != list(given):
-            raise ValueError(_CHANGED)
+            run = run.sel({dim: given})  # Combining variants may have reordered the labels.
     recording.follow(run)
     part = {DRAW: np.arange(first, end)}
     for column in recording.columns:

@@ -102,8 +102,8 @@ def model_difference(density: Density, sweep: Sequence[Step], stored: Mapping[st
 
 
 def keeps_density(density: Density, position: np.ndarray, lp: float) -> bool:
-    """Whether the log density at a position is still what was stored. NaN stands for none stored."""
-    return math.isnan(lp) or math.isclose(density(position), lp, rel_tol=1e-12, abs_tol=1e-6)
+    """Whether the log density at a position is still what was stored. One that is not finite tells nothing."""
+    return not math.isfinite(lp) or math.isclose(density(position), lp, rel_tol=1e-12, abs_tol=1e-6)
 
 
 def values_at(run: xr.Dataset, names: Sequence[str], chain: int, draw: int) -> dict[str, np.ndarray]:

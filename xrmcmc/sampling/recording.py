@@ -92,9 +92,10 @@ class Recording:
             part[name][chain, draws] = rows[:, place].reshape(len(rows), *part[name].shape[2:])
         if LOG_DENSITY in part and max(positions.max(), -positions.min()) > LARGEST_INTEGER / 16:
             # Among floats even an improper posterior has an edge, where chains would seem to converge.
+            # An infinite `lp__` there fails `check`. One that was NaN throughout would only count as absent.
             for parameter in self.target.parameters.values():
                 edge = LARGEST_INTEGER / 16 if parameter.is_integer else 1e290
-                part[LOG_DENSITY][chain, draws][(np.abs(positions[:, parameter.span]) > edge).any(axis=1)] = np.nan
+                part[LOG_DENSITY][chain, draws][(np.abs(positions[:, parameter.span]) > edge).any(axis=1)] = np.inf
 
     def dataset(self, parts: Sequence[Part], attrs: Mapping[str, Any]) -> xr.Dataset:
         """The run that consists of these parts."""

@@ -13,6 +13,7 @@ from xrmcmc.models.model import Model
 from xrmcmc.models.parameters import Real
 from xrmcmc.models.target import Target
 from xrmcmc.runs.conventions import DRAW
+from xrmcmc.runs.variants.each import as_alone
 from xrmcmc.sampling.progress import Progress
 from xrmcmc.sampling.settings import SETTINGS, STATE, Settings, checked_goal, checked_inits, checked_seed
 from xrmcmc.sampling.steps.base import Step
@@ -172,6 +173,7 @@ def extend(
     """
     if not isinstance(run, xr.Dataset):
         raise TypeError(f"extend takes the Dataset that sample returned, then the model, not {type(run).__name__}.")
+    run = as_alone(run) if DRAW in run.dims else run
     if SETTINGS not in run.attrs or STATE not in run.attrs or DRAW not in run.dims:
         raise ValueError(
             "This run holds no sampler state. Only a run from xrmcmc.sample can be extended; one that is "

@@ -82,7 +82,7 @@ def _warn_if_failing(run: xr.Dataset, settings: Settings, failing: Any) -> None:
     if failing is None:
         return
     status, kept = run.attrs[STATUS], int((run[DRAW].values >= 0).sum())
-    if LOG_DENSITY in run and np.isnan(run[LOG_DENSITY].values).any():
+    if LOG_DENSITY in run and not np.isfinite(run[LOG_DENSITY].values).all():
         advice = "The run has not converged: draws ran off to the largest numbers, so the posterior is improper."
     elif status == TOO_LONG:
         advice = (
