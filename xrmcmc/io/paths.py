@@ -27,6 +27,8 @@ def expand(name: PathLike) -> list[Path]:
     path = Path(os.path.expanduser(name))
     if path.exists():
         return [path]
-    if matches := [match for match in map(Path, glob.glob(str(path), recursive=True)) if match.is_file()]:
+    if matches := [
+        match for match in map(Path, glob.glob(str(path), recursive=True)) if match.is_file() or match.suffix == ".zarr"
+    ]:
         return natural_order(matches)
     raise FileNotFoundError(f"No file is named {os.fspath(name)!r} or matches it. Check the path.")

@@ -62,9 +62,10 @@ def test_chains_side_by_side(read, name):
     assert read(columns, chain=False).sizes["chain"] == 1
 
 
-def test_chains_side_by_side_among_other_columns_are_asked_about(read):
-    with pytest.raises(ValueError, match=r"'chain1.mu' name a chain.*chain=False"):
-        read({"chain1.mu": MU, "chain2.mu": MU, "waic": MU})
+@pytest.mark.parametrize("prefix", ["chain", "X"])
+def test_chains_side_by_side_among_other_columns_are_asked_about(read, prefix):
+    with pytest.raises(ValueError, match=rf"'{prefix}1.mu' name a chain.*chain=False"):
+        read({f"{prefix}1.mu": MU, f"{prefix}2.mu": MU, "waic": MU})
 
 
 def test_chains_side_by_side_that_disagree():

@@ -154,7 +154,7 @@ def _locate(header: Header, names: tuple[str, ...], order: np.ndarray) -> _Chain
 
 
 def _warmup_rows(header: Header, rows: Rows, promised: int, kept: int | None) -> int:
-    """How many rows are warm-up. Headers can be wrong about this, so the rows have the last word."""
+    """How many rows are warm-up. The header can be wrong, so the end of adaptation and the row count come first."""
     adapted = rows.rows_above(b"Adaptation terminated")
     if adapted:
         return adapted

@@ -34,8 +34,8 @@ def block_shape(variable: xr.Variable, size: int, unit: Sequence[int] | None = N
 
 
 def disk_chunks(variable: xr.Variable) -> tuple[int, ...]:
-    """The elements of one dask chunk, over as many chains and draws as fill 16 MiB."""
-    # Longer rows make whole reads quicker, and a variable of this size is mostly read whole.
+    """The shape of a chunk on disk: the elements of one dask chunk, for as many chains and draws as fill 16 MiB."""
+    # A variable of this size is mostly read whole, which is quicker if each chunk holds more elements.
     is_wide = _MODEST_BYTES < variable.nbytes <= _READ_WHOLE_BYTES
     shape = list(block_shape(variable, CHUNK_BYTES * 15 // 8 if is_wide else CHUNK_BYTES))
     for dim in (CHAIN, DRAW):
@@ -47,7 +47,7 @@ def disk_chunks(variable: xr.Variable) -> tuple[int, ...]:
 
 
 def is_worth_chunking(variable: xr.Variable) -> bool:
-    """Cutting rows into short pieces slows whole reads and writes, and pays only for a large variable."""
+    """Whether to store a variable in chunks. They speed up lazy reading, but slow whole reads if they are narrow."""
     if variable.nbytes <= _SMALL_BYTES:
         return False
     return (
@@ -56,7 +56,7 @@ def is_worth_chunking(variable: xr.Variable) -> bool:
 
 
 def has_long_rows(variable: xr.Variable, chunk: Sequence[int]) -> bool:
-    """Whether a chunk's stretches of consecutive memory are long enough to move one system call each."""
+    """Whether a chunk covers at least 4 KiB of consecutive memory at a time, so that copying it is efficient."""
     stretch = variable.dtype.itemsize
     for step, length in zip(reversed(chunk), reversed(variable.shape)):
         stretch *= step
@@ -78,7 +78,7 @@ def tiles(shape: Sequence[int], block: Sequence[int]) -> Iterator[tuple[slice, .
 
 
 def copy_tile(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Copy into `target`, moving short rows as single items, which NumPy does much faster."""
+    """Copy into `target`. Viewing each row as one item is much faster in NumPy when rows are short."""
     if source.ndim > 1 and source.strides[-1] == target.strides[-1] == source.itemsize:
         row = f"V{source.shape[-1] * source.itemsize}"
         target.view(row)[...] = source.view(row)

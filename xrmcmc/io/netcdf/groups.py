@@ -28,7 +28,7 @@ from xrmcmc.runs.conventions import CHAIN, DRAW
 from xrmcmc.runs.marks import mark_foreign
 
 _LARGE_BYTES = 2**22
-_SILENT_BYTES = 2**30  # One call is fastest, but shows no progress.
+_SILENT_BYTES = 2**30  # Up to this size a variable is read in one call, which is fastest but shows no progress.
 
 
 @dataclass
@@ -58,9 +58,9 @@ class StoredGroups:
         )
         require_memory(size, self.source)
         with progress(size) as advance:
-            return {key: self._realise(stored, lazy, advance) for key, stored in kept.items()}
+            return {key: self._read_group(stored, lazy, advance) for key, stored in kept.items()}
 
-    def _realise(self, stored: xr.Dataset, lazy: bool, advance: Callable[[int], object]) -> xr.Dataset:
+    def _read_group(self, stored: xr.Dataset, lazy: bool, advance: Callable[[int], object]) -> xr.Dataset:
         for name, variable in stored.variables.items():
             if lazy and _may_be_lazy(name, stored):
                 unit = variable.encoding.get("chunksizes") or variable.encoding.get("chunks")
@@ -92,12 +92,12 @@ def _load(variable: xr.Variable, advance: Callable[[int], object]) -> None:
     values = np.empty(variable.shape, variable.dtype)
 
     def read(key: tuple[slice, ...]) -> None:
-        # One thread scatters while another reads.
+        # The copy happens outside the library's lock, so that another thread can read meanwhile.
         advance(copy_tile(np.asarray(variable[key].values, values.dtype), values[key]).nbytes)
 
     several = max(_LARGE_BYTES // 2 // (int(np.prod(unit)) * values.itemsize), 1)
     tile = np.minimum(unit, variable.shape)
-    for axis in reversed(range(variable.ndim)):  # Other writers' chunks may be tiny.
+    for axis in reversed(range(variable.ndim)):  # Read several chunks at once, since other writers' may be tiny.
         factor = min(several, -(-variable.shape[axis] // tile[axis]))
         tile[axis], several = tile[axis] * factor, several // factor
     for_each(read, list(tiles(variable.shape, tile.tolist())))

@@ -26,7 +26,7 @@ _DAMAGE = (OSError, RuntimeError, AttributeError, LookupError, TypeError, Unicod
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Word the netCDF library's errors, and those of a garbled note."""
+    """Turn the errors of a damaged file into one that names it."""
     try:
         yield
     except _DAMAGE as error:
@@ -42,18 +42,20 @@ def _stamp(path: str) -> tuple[int, int]:
 
 
 def _open_unchanged(path: str, stamp: tuple[int, int], mode: Literal["r"]) -> Any:
-    """Open a file, as lazy arrays do again later and in other processes, unless it is now another."""
+    """Open a file unless it has changed since it was loaded. Lazy arrays call this later, and in other processes."""
     import netCDF4
 
     if _stamp(path) != stamp:
         raise OSError(f"{path} has been replaced since it was loaded with chunks=. Load it again.")
     file = netCDF4.Dataset(path, mode, auto_complex=False)
-    waiting = [file] if VERSION_ATTRIBUTE in file.ncattrs() else []  # Our blocks are whole chunks.
+    waiting = [file] if VERSION_ATTRIBUTE in file.ncattrs() else []
     while waiting:
         group = waiting.pop()
         waiting.extend(group.groups.values())
         for variable in group.variables.values():
-            if isinstance(variable.chunking(), list):  # A cache for each variable would add up to gigabytes.
+            if isinstance(
+                variable.chunking(), list
+            ):  # Archives are read in whole chunks, so a cache only holds memory.
                 variable.set_var_chunk_cache(size=1)
     return file
 
@@ -105,7 +107,7 @@ def _close(manager: Any) -> None:
 
 
 def _require_whole(path: Path) -> None:
-    """The library reads zeros past the end of a truncated netCDF3 file, where SciPy notices."""
+    """Refuse a truncated netCDF3 file. The netCDF library would read zeros past its end, so SciPy checks it."""
     with open(path, "rb") as file:
         signature = file.read(8)
     if signature[:4] in CLASSIC_SIGNATURES[:2]:

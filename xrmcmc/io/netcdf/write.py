@@ -30,6 +30,8 @@ _OTHER_FORMATS = re.compile(
 
 
 class _Piece(NamedTuple):
+    """Some values, perhaps still lazy, and the netCDF variable and slices to write them to."""
+
     target: Any
     key: Any
     values: Any
@@ -141,7 +143,7 @@ def _define(file: Any, name: str, encoded: Encoded, compress: bool) -> Iterator[
 
 
 def _lazy_pieces(target: Any, variable: xr.Variable, whole_chunks: bool) -> Iterator[_Piece]:
-    """The array's own blocks, since cutting it another way could need all of it for each piece."""
+    """One piece for each dask chunk. Pieces of another shape could each need the whole array to be computed."""
     array = variable.data
     if whole_chunks:  # Writing part of a compressed chunk means reading and compressing it again.
         unit = disk_chunks(variable)
@@ -156,7 +158,7 @@ def _lazy_pieces(target: Any, variable: xr.Variable, whole_chunks: bool) -> Iter
 def _write(pieces: list[_Piece], draft: Path) -> None:
     def write(piece: _Piece) -> None:
         values = np.asarray(piece.values)
-        if not values.flags.c_contiguous:  # One thread gathers while another writes.
+        if not values.flags.c_contiguous:  # Copied outside the lock, so that another thread can write meanwhile.
             values = copy_tile(values, np.empty(values.shape, values.dtype))
         with _writing(draft):
             piece.target[piece.key or ...] = values

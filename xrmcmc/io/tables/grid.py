@@ -97,7 +97,7 @@ def factorize(labels: Any, what: Hashable, *, ordered: bool) -> Coded:
 
 
 def _code_counts(labels: np.ndarray) -> Coded | None:
-    """Code counters by a table, which is several times faster than hashing; None for other numbers."""
+    """Code whole numbers in a narrow range by lookup, which is several times faster than hashing. None for others."""
     low, high = float(labels.min()), float(labels.max())
     if not (high - low <= 16 * len(labels) and abs(low) < 2**52):
         return None
@@ -121,7 +121,7 @@ def lay_out(keys: Keys, parameters: Coded | None = None) -> Grid:
     elif coded[DRAW][1].dtype.kind not in "iuf":
         raise ValueError(f"{keys.draw_name!r} must hold numbers, not {str(coded[DRAW][1][0])[:40]!r}.")
     elif coded[DRAW][1].dtype.kind == "f":
-        _require_times(np.asarray(labels[DRAW]), coded, keys.draw_name)
+        _require_rising(np.asarray(labels[DRAW]), coded, keys.draw_name)
     as_given = dict(coded)
     scalars = {}
     if VARIANT in coded and len(coded[VARIANT][1]) == 1:
@@ -138,8 +138,8 @@ def lay_out(keys: Keys, parameters: Coded | None = None) -> Grid:
     return Grid(dims, {dim: coded[dim][1] for dim in dims} | scalars, cells, present)
 
 
-def _require_times(labels: np.ndarray, coded: dict[Hashable, Coded], name: str) -> None:
-    """Labels that are not whole, as when 1.000 means a thousand, are not trusted to put rows in another order."""
+def _require_rising(labels: np.ndarray, coded: dict[Hashable, Coded], name: str) -> None:
+    """Fractional draw labels must rise already. 1.000 may mean a thousand, so sorting by them could scramble rows."""
     others = [codes for dim, (codes, _) in coded.items() if dim != DRAW]
     doubtful = (pd.Series(labels).groupby(others).diff() < 0).to_numpy() | np.isinf(labels)
     if doubtful.any():
@@ -180,8 +180,8 @@ def _align_draws(coded: dict[Hashable, Coded]) -> Coded:
     first_kept = np.searchsorted(pairs, series * len(labels) + np.searchsorted(labels, 0))
     counted = np.arange(len(pairs)) - first_kept
     variants = series // chain_count
-    spellings = pd.Series(draws).groupby([variants, counted]).transform("min").to_numpy()
-    renumbered = np.isin(variants, variants[spellings != draws])
+    first_labels = pd.Series(draws).groupby([variants, counted]).transform("min").to_numpy()
+    renumbered = np.isin(variants, variants[first_labels != draws])
     codes, labels = factorize(np.where(renumbered, counted, labels[draws]), DRAW, ordered=True)
     return codes[inverse], labels
 

@@ -115,9 +115,8 @@ def _stack_chains(keys: Keys, columns: Columns, rows_per_file: list[int]) -> tup
             if match:
                 chains.setdefault(int(match[2]), {})[match[3] or match[1] or "x"] = position
         names = list(next(iter(chains.values()), ()))
-        is_complete = len(chains) * len(names) == len(matches) and all(
-            set(own) == set(names) for own in chains.values()
-        )
+        are_alike = all(set(own) == set(names) for own in chains.values())
+        is_complete = are_alike and len(chains) * len(names) == len(matches)
         if is_complete and (len(chains) > 1 or (chains and pattern is _CHAIN_IN_NAME and "." in columns.names[0])):
             parts = [
                 columns.frame.iloc[:, [own[name] for name in names]].set_axis(names, axis=1) for own in chains.values()
@@ -129,7 +128,7 @@ def _stack_chains(keys: Keys, columns: Columns, rows_per_file: list[int]) -> tup
                 labels[CHAIN] = files * len(chains) + np.repeat(np.arange(len(chains)), keys.rows) + 1
             stacked = dataclasses.replace(keys, rows=keys.rows * len(chains), labels=labels)
             return stacked, Columns.of(pd.concat(parts, ignore_index=True)), [stacked.rows]
-        if len(chains) > 1 and pattern is _CHAIN_IN_NAME:
+        if len(chains) > 1 and (are_alike or pattern is _CHAIN_IN_NAME):
             example = next(match[0] for match in matches if match)
             raise ValueError(
                 f"Columns such as {example!r} name a chain, but not every column is there once for each chain. "
