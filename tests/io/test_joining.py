@@ -26,18 +26,20 @@ def test_an_unmarked_dead_chain_does_not_become_padding(joined):
 
 
 def fit(density, seed):
-    return sample(Model({"x": Real()}, log_density=density), chains=1, warmup=20, draws=20, seed=seed)
+    return sample(Model({"x": Real()}, log_density=density), chains=1, warmup=20, draws=20, seed=seed, init={"x": 1.0})
 
 
 @pytest.mark.filterwarnings("ignore::xrmcmc.MCMCWarning")
 def test_archives_of_other_models_are_refused(joined):
-    def narrow(x):
-        return -(x**2)
+    def normal(scale):
+        return lambda x: -((x / scale) ** 2)
 
-    first = fit(narrow, 1)
-    assert joined(first, fit(narrow, 2)).sizes["chain"] == 2
-    with pytest.raises(ValueError, match=r"0.nc and .*1.nc come from different models.*xrmcmc.combine"):
-        joined(first, fit(lambda x: -(x**2) / 100, 2))
+    first = fit(normal(1), 1)
+    assert joined(first, fit(normal(1), 2)).sizes["chain"] == 2
+    with pytest.raises(ValueError, match=r"0.nc and .*1.nc come from different models.*functions.*xrmcmc.combine"):
+        joined(first, fit(lambda x: -abs(x), 2))
+    with pytest.raises(ValueError, match="differ in their density at one point"):
+        joined(first, fit(normal(10), 2))
 
 
 @pytest.mark.parametrize(

@@ -226,3 +226,13 @@ def test_padding_survives_outside_the_statistics():
         tree = to_datatree(run)
         assert set(tree["sample_stats"].data_vars if "sample_stats" in tree else ()) <= {"lp", "acceptance_rate"}
         xr.testing.assert_equal(from_arviz(tree), run, check_dim_order=False)
+
+
+def test_warmup_is_matched_to_its_chain_by_label(groups):
+    tree = {"posterior": groups["posterior"].isel(chain=[1]), "warmup_posterior": groups["warmup_posterior"]}
+    np.testing.assert_array_equal(from_arviz(xr.DataTree.from_dict(tree)).mu[0, :40], groups["warmup_posterior"].mu[1])
+
+
+def test_emcee_through_arviz_still_has_its_burn_in(groups):
+    tree = xr.DataTree.from_dict({"posterior": groups["posterior"].assign_attrs(inference_library="emcee")})
+    assert variables_of(from_arviz(tree)) == ["mu", "ensemble__"]

@@ -71,3 +71,10 @@ def test_winbugs_names_on_a_disk_that_ignores_case(tmp_path, monkeypatch):
     files = {str(path).lower() for path in tmp_path.iterdir()}
     monkeypatch.setattr(Path, "is_file", lambda path: str(path).lower() in files or os.path.isfile(path))
     xr.testing.assert_identical(load(tmp_path), load(LINE))
+
+
+def test_an_index_whose_range_spans_two_variables(tmp_path):
+    (tmp_path / "CODAindex.txt").write_text("a 1 4\n")
+    (tmp_path / "CODAchain1.txt").write_text("1 0.1\n2 0.2\n1 0.3\n2 0.4\n")
+    with pytest.raises(ValueError, match="line 3 is out of order"):
+        load(tmp_path)

@@ -135,3 +135,17 @@ def test_refusals(root, name, text, message):
     root.with_name(name).write_text(text)
     with pytest.raises(ValueError, match=message):
         load(root)
+
+
+def test_columns_are_matched_by_name_between_chains(tmp_path):
+    (tmp_path / "run.1.txt").write_text("# weight minuslogpost a b\n1 0 1 2\n")
+    (tmp_path / "run.2.txt").write_text("# weight minuslogpost b a\n1 0 2 1\n")
+    assert load(tmp_path).a.values.tolist() == [[1], [1]]
+
+
+def test_chains_with_and_without_their_burn_in_are_not_one_run(root):
+    shutil.copy(root.with_name("run_1.txt"), root.with_name("cut_1.txt"))
+    shutil.copy(root.with_suffix(".paramnames"), root.with_name("cut.paramnames"))
+    root.with_name("cut.properties.ini").write_text("burn_removed=T")
+    with pytest.raises(ValueError, match="differ in 'burn_removed'"):
+        load(root.parent / "*_1.txt")

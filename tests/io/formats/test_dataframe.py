@@ -6,6 +6,7 @@ import xarray as xr
 import xrmcmc
 from tests.io import DATA, FILES
 from xrmcmc import MCMCWarning, from_dataframe, load
+from xrmcmc.runs.marks import mark_present
 
 FRAME = pd.read_csv(FILES / "tables/clean.csv")
 
@@ -46,10 +47,10 @@ def test_a_counter_that_runs_through_all_chains():
 
 
 def test_what_xarray_writes_comes_back():
-    run = load(FILES / "stan/shapes_*.csv")[["x", "cube", "zs", "lp__", "warmup_removed__", "present__"]].drop_attrs(
-        deep=False
-    )
-    xr.testing.assert_identical(from_dataframe(run.to_dataframe()), run)
+    run = load(FILES / "stan/shapes_*.csv")[
+        ["x", "cube", "zs", "divergent__", "warmup_removed__", "present__"]
+    ].drop_attrs(deep=False)
+    xr.testing.assert_identical(from_dataframe(run.to_dataframe()), mark_present(run))
     padded = load(FILES / "tables/unequal_chains.csv")
     xr.testing.assert_identical(from_dataframe(padded.to_dataframe()), padded)
     halves = load(FILES / "tables/clean.csv").mcmc.split().data

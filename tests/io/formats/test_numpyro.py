@@ -3,7 +3,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
-from numpyro.infer import MCMC, NUTS
+from numpyro.infer import HMC, MCMC
 
 from xrmcmc import load
 
@@ -18,7 +18,12 @@ def model(schools, *, years):
 
 
 def test_an_mcmc_with_its_plates():
-    mcmc = MCMC(NUTS(model), num_warmup=10, num_samples=12, progress_bar=False)
+    mcmc = MCMC(
+        HMC(model, num_steps=2, trajectory_length=None, adapt_mass_matrix=False),
+        num_warmup=10,
+        num_samples=12,
+        progress_bar=False,
+    )
     with pytest.raises(ValueError, match="no draws after its warm-up"):
         load(mcmc)
     mcmc.run(jax.random.key(0), 3, years=3, extra_fields=["potential_energy", "num_steps"])
@@ -31,3 +36,5 @@ def test_an_mcmc_with_its_plates():
     np.testing.assert_array_equal(run.divergent__, extra["diverging"])
     assert run.warmup_removed__ == 1 and run.present__.sum() == 12 and "n_leapfrog__" in run
     assert [name for name in load(mcmc, variables="mu") if not name.endswith("__")] == ["mu"]
+    mcmc.num_warmup = 0
+    assert "warmup_removed__" not in load(mcmc)

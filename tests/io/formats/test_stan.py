@@ -8,6 +8,7 @@ import xarray as xr
 
 from tests.io import DATA, FILES
 from xrmcmc import MCMCWarning, load
+from xrmcmc.runs.marks import mark_present
 
 SHAPES = (FILES / "stan/shapes_1.csv").read_text()
 
@@ -127,7 +128,7 @@ def test_files_come_in_natural_order(tmp_path):
 def test_variables_brings_statistics_and_marks():
     whole = load(FILES / "stan/shapes_*.csv")
     run = load(FILES / "stan/shapes_*.csv", variables=["zs"])
-    xr.testing.assert_identical(run, whole[[name for name in whole if name == "zs" or name.endswith("__")]])
+    xr.testing.assert_identical(run, mark_present(whole[[n for n in whole if n == "zs" or n.endswith("__")]]))
     with pytest.raises(ValueError, match=r"Unknown variable 'zz'.*'cube'"):
         load(FILES / "stan/shapes_1.csv", variables="zz")
 
@@ -239,3 +240,22 @@ def test_a_cmdstanpy_fit():
     generated = cmdstanpy.CmdStanGQ.from_files(files("quantities")[:2], files("quantities")[2:], previous_fit=fit)
     np.testing.assert_array_equal(load(generated).twice.values.ravel(), generated.stan_variable("twice"))
     xr.testing.assert_equal(load(generated).sigma, run.sigma)
+
+
+def test_a_fixed_parameter_run_has_no_warmup_whatever_its_header_says(tmp_path):
+    settings = "# stan_version_major = 2\n# num_samples = 9\n# num_warmup = 2\n# save_warmup = 1\n"
+    with pytest.warns(MCMCWarning, match="unfinished"):
+        run = load(edited(tmp_path, settings + "# algorithm = fixed_param\nlp__,y\n0,1\n0,2\n0,3\n"))
+    assert run.draw.values.tolist() == [0, 1, 2]
+
+
+def test_columns_are_matched_by_name_between_chains(tmp_path):
+    edited(tmp_path, "# stan_version_major = 2\nlp__,a,b\n0,1,2\n", "1.csv")
+    edited(tmp_path, "# stan_version_major = 2\nlp__,b,a\n0,2,1\n", "2.csv")
+    assert load(tmp_path).a.values.tolist() == [[1], [1]]
+
+
+def test_generated_quantities_replace_those_of_the_fit(tmp_path):
+    edited(tmp_path, "# stan_version_major = 2\nlp__,y\n0,7\n0,8\n", "fit.csv")
+    edited(tmp_path, quantities(2), "quantities.csv")
+    assert load(tmp_path).y.values.tolist() == [[0, 1]]

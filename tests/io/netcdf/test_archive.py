@@ -1,10 +1,12 @@
 import datetime
 import errno
+import gc
 import os
 import signal
 import subprocess
 import sys
 import tracemalloc
+import weakref
 
 import dask
 import dask.array
@@ -21,6 +23,7 @@ import xrmcmc
 from tests.io import FILES
 from xrmcmc import MCMCWarning, load
 from xrmcmc.io.netcdf.write import save
+from xrmcmc.runs.marks import mark_present
 
 SAMPLED = ("chain", "draw")
 ATTRIBUTES = {
@@ -164,7 +167,7 @@ def test_plain_xarray_reads_ours_and_we_read_its(path, tmp_path):
 
 def test_complex_values_from_plain_xarray(path):
     (run := simple(2j)).to_netcdf(path, auto_complex=True)
-    xr.testing.assert_identical(load(path).drop_vars("present__"), run)
+    xr.testing.assert_identical(load(path), mark_present(run))
 
 
 @pytest.mark.parametrize("opener", [load, xr.load_dataset])
@@ -262,6 +265,16 @@ def test_load_closes_the_file_unless_lazy(path):
     with load(path, chunks={}):
         assert is_open()
     assert not is_open()
+
+
+def test_draws_are_freed_as_soon_as_the_run_is(path):
+    save(simple(), path)
+    gc.disable()
+    try:
+        values = weakref.ref(load(path).variables["mu"].values)
+        assert values() is None
+    finally:
+        gc.enable()
 
 
 def test_overwriting_a_file_that_is_open_and_lazily_read(path):

@@ -49,6 +49,7 @@ def test_combined_variants_of_the_first_release(chunks):
     runs = load(ARCHIVES / "variants_v1.nc", chunks=chunks)
     assert runs.present__.sum(["chain", "draw"]).to_series().to_dict() == {"pooled": 80, "sites": 75, "dead": 0}
     summary = runs.mcmc.summary()
+    assert "dead: NaN fills every variable in part of the run" in str(runs.mcmc.check())
     expected = SUMMARIES.loc["variants"]
     np.testing.assert_allclose(summary.loc[expected.index, expected.columns], expected, rtol=1e-10)
 

@@ -29,7 +29,8 @@ def test_the_coordinate_of_combined_runs_stands_in_for_the_marks():
     codes = (runs.present__ * xr.DataArray([3, 5], dims="variant")).fillna(0).astype(np.float32)
     run = from_dataframe((runs.mu > 0).assign_coords(marks__=codes).to_dataframe())
     assert set(run) == {"mu", "present__", "warmup_removed__", "ensemble__"}
-    xr.testing.assert_equal(run.present__, runs.present__)
+    xr.testing.assert_equal(run.present__.variable, runs.present__.variable)
+    np.testing.assert_array_equal(run.marks__, codes)
     assert run.warmup_removed__.notnull().values.tolist() == [True, False]
     assert run.ensemble__.notnull().values.tolist() == [False, True]
 

@@ -47,6 +47,7 @@ def test_a_key_under_an_unknown_name_is_asked_about(read, columns, option, shape
 def test_discrete_parameters_are_not_taken_for_keys(read):
     rng = np.random.default_rng(1)
     columns = {"walk": rng.choice([-1, 1], 40).cumsum(), "on": rng.integers(2, size=40), "fixed": 3, "state": 1}
+    columns["path"] = [[step] for step in columns["on"].tolist()]
     assert variables_of(read(columns)) == list(columns)
 
 
@@ -107,3 +108,13 @@ def test_a_jump_in_one_of_several_chains(read):
     draws = RESTARTS + 500 * (np.arange(40) >= 30)
     with pytest.warns(MCMCWarning, match="jump from 9 to 510"):
         read(pd.DataFrame({"chain": BLOCKS, "draw": draws, "mu": MU}).sample(frac=1, random_state=0))
+
+
+def test_chains_cuts_a_frame_as_it_does_a_file(read):
+    np.testing.assert_array_equal(read({"mu": MU}, chains=4).mu, MU.reshape(4, 10))
+
+
+def test_files_whose_chains_have_labels_of_their_own_keep_them(tmp_path):
+    for chain in (3, 7):
+        pd.DataFrame({"chain": chain, "mu": MU}).to_csv(tmp_path / f"{chain}.csv", index=False)
+    assert load(tmp_path).chain.values.tolist() == [3, 7]

@@ -62,3 +62,9 @@ def test_repeats_that_do_not_fit_in_memory_are_refused(monkeypatch):
     monkeypatch.setattr("xrmcmc.io.limits.free_memory", lambda: 1e8)
     with pytest.raises(MemoryError, match="Repeating each row by its weight needs about"):
         from_dataframe(pd.DataFrame({"w": [10**7] * 10, "mu": 0.5}), weight="w")
+
+
+def test_marked_warmup_is_not_renumbered_into_the_kept_draws():
+    run = from_dataframe(pd.DataFrame({"draw": [-1, 0, 1], "w": [2, 1, 3], "mu": 0.5}), weight="w")
+    assert run.draw.values.tolist() == [-1, 0, 1]
+    np.testing.assert_allclose(np.exp(run.log_weight__), [[2, 1, 3]])

@@ -8,10 +8,10 @@ import xarray as xr
 from xrmcmc.runs.conventions import (
     DRAW,
     MARKS,
-    VARIANT_RECORD,
     group_of,
     in_group,
     is_log_likelihood,
+    is_mark,
     is_statistic,
 )
 from xrmcmc.runs.statistics import arviz_name, statistic_names
@@ -20,7 +20,6 @@ POSTERIOR = "posterior"
 WARMUP = "warmup_"  # A group's warm-up is in the group of this name followed by its own.
 MARKS_GROUP = "xrmcmc_marks"  # Marks that vary by chain, draw or variant. Others are listed in an attribute.
 MARKS_ATTRIBUTE = "xrmcmc_marks"
-MARKS_COORDINATE = "marks__"
 SOURCE_ATTRIBUTE = "arviz_source"  # "group/name", on a variable whose name in the run does not tell these.
 SAMPLER_GROUPS = (POSTERIOR, "sample_stats", "log_likelihood", MARKS_GROUP)
 DATA_GROUPS = ("observed_data", "constant_data")
@@ -80,7 +79,7 @@ def _preferred_names(group: str, names: Collection[Hashable]) -> dict[Hashable, 
 
 def place_in_arviz(name: Hashable, variable: xr.Variable) -> tuple[str, Hashable]:
     """The group and name that a run's variable has in ArviZ."""
-    if name in (*MARKS, VARIANT_RECORD, MARKS_COORDINATE):
+    if is_mark(name):
         return MARKS_GROUP, name
     if isinstance(source := variable.attrs.get(SOURCE_ATTRIBUTE), str):
         group, _, theirs = source.partition("/")

@@ -10,7 +10,6 @@ from xrmcmc.errors import first_few, warn
 from xrmcmc.io.arviz.names import (
     DATA_GROUPS,
     MARKS_ATTRIBUTE,
-    MARKS_COORDINATE,
     MARKS_GROUP,
     POSTERIOR,
     SAMPLER_GROUPS,
@@ -22,7 +21,7 @@ from xrmcmc.io.arviz.names import (
     is_prior,
     place_in_arviz,
 )
-from xrmcmc.runs.conventions import CHAIN, DRAW, ENSEMBLE, MARKS, WARMUP_REMOVED, group_of, in_group
+from xrmcmc.runs.conventions import CHAIN, DRAW, ENSEMBLE, MARKS, MARKS_COPY, WARMUP_REMOVED, group_of, in_group
 from xrmcmc.runs.marks import mark_ensemble, mark_foreign, mark_warmup_removed
 
 Variables = dict[Hashable, xr.Variable]
@@ -198,11 +197,11 @@ def _prepend(warmup: xr.Dataset, run: xr.Dataset) -> xr.Dataset:
 
 
 def _with_marks(run: xr.Dataset) -> xr.Dataset:
-    for name in (*MARKS, MARKS_COORDINATE):
+    for name in (*MARKS, MARKS_COPY):
         if name in run.variables:
             run.variables[name].load()
-    if MARKS_COORDINATE in run.data_vars:
-        run = run.set_coords(MARKS_COORDINATE)
+    if MARKS_COPY in run.data_vars:
+        run = run.set_coords(MARKS_COPY)
     # ArviZ takes an emcee run whole, with its burn-in.
     usual = ENSEMBLE if run.attrs.get("inference_library") == "emcee" else WARMUP_REMOVED
     marks = str(run.attrs.pop(MARKS_ATTRIBUTE, usual)).split()

@@ -8,7 +8,6 @@ import xarray as xr
 from xrmcmc.errors import first_few
 from xrmcmc.io.arviz.names import (
     MARKS_ATTRIBUTE,
-    MARKS_COORDINATE,
     MARKS_GROUP,
     POSTERIOR,
     SOURCE_ATTRIBUTE,
@@ -16,7 +15,7 @@ from xrmcmc.io.arviz.names import (
     place_in_arviz,
 )
 from xrmcmc.numerics.gather import as_slice
-from xrmcmc.runs.conventions import CHAIN, DIVERGENT, DRAW, ENSEMBLE, PRESENT, WARMUP_REMOVED, group_of
+from xrmcmc.runs.conventions import CHAIN, DIVERGENT, DRAW, ENSEMBLE, MARKS_COPY, PRESENT, WARMUP_REMOVED, group_of
 
 
 def to_datatree(run: xr.Dataset) -> xr.DataTree:
@@ -57,8 +56,8 @@ def _without_simple_marks(run: xr.Dataset, *, has_warmup: bool) -> tuple[xr.Data
         held.append(WARMUP_REMOVED)
     if PRESENT in run and set(run[PRESENT].dims) <= {CHAIN, DRAW} and run[PRESENT].notnull().all():
         scalars.append(PRESENT)
-    if MARKS_COORDINATE in run.coords:
-        run = run.reset_coords(MARKS_COORDINATE)
+    if MARKS_COPY in run.coords:
+        run = run.reset_coords(MARKS_COPY)
     return run.drop_vars(scalars), held
 
 

@@ -64,6 +64,8 @@ class Header:
     @property
     def is_diagnostic(self) -> bool:
         """Whether the columns are unconstrained positions, followed by their momenta and gradients."""
+        if not self.names[-1].startswith("g_"):
+            return False
         names = [name for name in self.names if not name.endswith("__")]
         positions = names[: len(names) // 3]
         return bool(positions) and names == [kind + name for kind in ("", "p_", "g_") for name in positions]

@@ -71,18 +71,15 @@ def _open_groups(path: Path, manager: Any) -> StoredGroups:
             "Upgrade xrmcmc."
         )
     times: dict[str, Any] = {"decode_times": False, "decode_timedelta": False} if file.is_archive else {}
-
-    def open_group(group: Any, key: tuple[str, ...]) -> None:
+    waiting: list[tuple[tuple[str, ...], Any]] = [((), root)]
+    for key, group in waiting:
         store = xr.backends.NetCDF4DataStore(manager, group=group.path, mode="r", lock=library_lock())
         try:
             file.groups[key] = stored = xr.open_dataset(store, cache=False, **times)
         except ValueError as error:
             raise OSError(str(error)) from error
         original = note_of(stored.attrs).get("children", {}) if file.is_archive else {}
-        for name, child in group.groups.items():
-            open_group(child, (*key, original.get(name, name)))
-
-    open_group(root, ())
+        waiting.extend(((*key, original.get(name, name)), child) for name, child in group.groups.items())
     return file
 
 

@@ -10,12 +10,21 @@ from xrmcmc.io.tables.grid import Grid
 from xrmcmc.io.tables.reshape import are_same
 from xrmcmc.io.tables.variables import Variables
 from xrmcmc.io.tables.weights import WEIGHT, apply_weights
-from xrmcmc.runs.conventions import CHAIN, DRAW, ENSEMBLE, PARENT_CHAIN, PRESENT, VARIANT_RECORD, WARMUP_REMOVED
+from xrmcmc.runs.conventions import (
+    CHAIN,
+    DRAW,
+    ENSEMBLE,
+    MARKS_COPY,
+    PARENT_CHAIN,
+    PRESENT,
+    VARIANT_RECORD,
+    WARMUP_REMOVED,
+)
 from xrmcmc.runs.marks import mark_ensemble, mark_present, mark_warmup_removed, presence_values
 
-_CODES = "marks__"  # A coordinate of combined runs: 0 or NaN for padding, or else the sum of these bits.
+# The coordinate `marks__` of combined runs is 0 or NaN at padding, and elsewhere the sum of these bits.
 _BITS = {PRESENT: 1, WARMUP_REMOVED: 2, ENSEMBLE: 4}
-BOOKKEEPING = (*_BITS, _CODES, VARIANT_RECORD)
+BOOKKEEPING = (*_BITS, MARKS_COPY, VARIANT_RECORD)
 
 
 def finish(variables: Variables, grid: Grid, *, is_ensemble: bool) -> xr.Dataset:
@@ -43,8 +52,8 @@ def _read_marks(columns: Variables, variables: Variables, grid: Grid) -> Variabl
     """Where each mark holds, as booleans along the dimensions that it varies over."""
     has_row = xr.Variable(grid.dims, grid.occupied)
     held = {name: _numbers(columns[name]) != 0 for name in _BITS if name in columns}
-    if _CODES in columns:
-        held = {name: (_numbers(columns[_CODES]).astype(int) & bit) != 0 for name, bit in _BITS.items()} | held
+    if MARKS_COPY in columns:
+        held = {name: (_numbers(columns[MARKS_COPY]).astype(int) & bit) != 0 for name, bit in _BITS.items()} | held
     present = held.pop(PRESENT, None)
     if present is None:
         # A row with no values may be padding or a dead sampler. Leaving its run unmarked claims neither.

@@ -161,7 +161,7 @@ def settle_unknown_keys(columns: Columns, scalars: Sequence[int], keys: Keys, op
 
 def _pattern(cells: pd.Series) -> str | None:
     """Whether a column "counts" (1, 2, 3, 4), "restarts" (1, 2, 1, 2) or comes in "blocks" (1, 1, 2, 2)."""
-    is_text = cells.dtype.kind == "O"
+    is_text = isinstance(cells.iloc[0], str)
     if not is_text and (cells.dtype.kind not in "iuf" or not _is_whole(cells.array[:_ENOUGH_ROWS].to_numpy(float))):
         return None
     values: Any = pd.factorize(cells)[0] if is_text else cells.to_numpy(float)
