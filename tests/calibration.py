@@ -88,7 +88,7 @@ HOPELESS = {"look_for_modes", "mend_frozen", "mend_copies", "mend_nan", "mend_st
 
 
 def hopeless_rates(runs):
-    """How often the first quarter of a run is told that more draws will not help, and how often the whole then fails."""
+    """How often a run's first quarter is told that more draws will not help, and how often the whole then fails."""
     counts = {}
     for name, draw in LONG_RUNS.items():
         said = failed = 0
@@ -111,6 +111,19 @@ def coverage(phi, batches, draws=10_000):
     return {method: float(np.mean(hits)) for method, hits in covered.items()}
 
 
+def weighted_coverage(phi, batches, draws=4000, shift=0.5, spread=0.9):
+    """The same for standard normal chains weighted toward N(shift, spread**2): the mean, the sd and a quantile."""
+    hits = {"mean": [], "sd": [], "quantile": []}
+    for seed in range(250 * batches):
+        x = ar1(seed, (4, draws), phi)
+        run = run_of(x=x, log_weight__=0.5 * x**2 - 0.5 * ((x - shift) / spread) ** 2).mcmc
+        row = run.summary(quantiles=0.9).loc["x"]
+        hits["mean"].append(abs(row["mean"] - shift) < 1.96 * row["mcse_mean"])
+        hits["sd"].append(abs(row["sd"] - spread) < 1.96 * row["mcse_sd"])
+        hits["quantile"].append(abs(row["q90"] - shift - 1.281552 * spread) < 1.96 * run.mcse("quantile", prob=0.9).x)
+    return {name: float(np.mean(own)) for name, own in hits.items()}
+
+
 def geweke_sd(phi, draws=5000, elements=500):
     return run_of(x=ar1(0, (4, draws, elements), phi)).mcmc.geweke()["z"].std()
 
@@ -128,6 +141,7 @@ if __name__ == "__main__":
     print("told that more draws will not help, and failed when four times as long:", hopeless_rates(1000))
     for phi in (0.0, 0.5, 0.9):
         print(f"AR({phi}): Geweke sd {geweke_sd(phi):.3f}, coverage", coverage(phi, 16))
+        print(f"AR({phi}), weighted: coverage", weighted_coverage(phi, 16))
     for elements in (1, 10):
         for phi in (0.8, 0.9, 0.95, 0.98, 0.99):
             ratios = draws_needed_ratios(phi, 200, elements)

@@ -20,7 +20,7 @@ from xrmcmc.diagnostics import autocorrelation, energy, ess, multivariate, rhat,
 from xrmcmc.diagnostics.check import check
 from xrmcmc.diagnostics.check.report import Report, join_reports
 from xrmcmc.diagnostics.check.thresholds import Thresholds
-from xrmcmc.engine import functions, measurement
+from xrmcmc.engine import functions, measurement, weighting
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.runs.operations import split
 from xrmcmc.runs.operations import trimming as steps
@@ -109,6 +109,14 @@ class Draws(Generic[Data]):
     def groupby(self, name: Hashable) -> Draws[Data]:
         """Treat each group as a run of its own, and label results by group. Chains are never pooled across runs."""
         return Draws(containers.groupby(self._source, name))
+
+    def reweight(self, log_ratio: Any) -> Draws[Data]:
+        """Reweight."""
+        return Draws(self._alike(weighting.reweight, log_ratio=log_ratio))
+
+    def resample(self, n: int | None = None, *, seed: Any = None) -> Draws[Data]:
+        """Resample."""
+        return Draws(self._alike(weighting.resample, n=n, seed=seed))
 
     # One number per element
 

@@ -12,7 +12,7 @@ from xrmcmc.engine.results import under_variants
 from xrmcmc.errors import for_each_variant
 from xrmcmc.io.arviz.read import from_arviz, is_arviz_tree
 from xrmcmc.io.formats.dataframe import from_dataframe
-from xrmcmc.runs.conventions import STATISTICS_ATTRIBUTE, VARIANT
+from xrmcmc.runs.conventions import LOG_WEIGHT, PARETO_K, STATISTICS_ATTRIBUTE, VARIANT
 from xrmcmc.runs.description import describe
 from xrmcmc.runs.operations import selection
 from xrmcmc.runs.variants import grouping
@@ -69,7 +69,12 @@ def apply_alike(data: Container, function: Callable[[xr.Dataset], xr.Dataset]) -
 
 
 def _alike(data: Container, result: Any) -> Any:
-    return result[_name_of(data)].rename(data.name) if isinstance(data, xr.DataArray) else result
+    if not isinstance(data, xr.DataArray):
+        return result
+    # An array keeps its weights only as a coordinate.
+    return result.set_coords([name for name in (LOG_WEIGHT, PARETO_K) if name in result and name != data.name])[
+        _name_of(data)
+    ].rename(data.name)
 
 
 def join_results(results: Mapping[str, Any]) -> Any:

@@ -181,7 +181,7 @@ def test_log_lik_is_used_alone(other):
     run = FITS["wide"]
     for criterion in ("loo", "waic", "dic"):
         xr.testing.assert_identical(*(getattr(r.mcmc, criterion)() for r in (run.assign({other: run.log_lik}), run)))
-    assert run.assign({other: 2 * run.log_lik}).mcmc.waic(other).attrs["covers"] == other
+    assert run.assign({other: run.log_lik / 2}).mcmc.waic(other).attrs["covers"] == other
 
 
 def test_several_log_likelihoods_are_summed_only_if_they_are_one_arviz_group():

@@ -28,7 +28,14 @@ def page_of(run, folder, **options):
 
 def test_the_verdict_and_advice_come_first(tmp_path):
     page = page_of(schools(), tmp_path)
-    marks = ["Failed.", "divergent transitions", "What to do", "Worst elements", 'id="elements"', 'alt="Traces"']
+    marks = [
+        "Failed: divergences",
+        "divergent transitions",
+        "What to do",
+        "Worst elements",
+        'id="elements"',
+        'alt="Traces"',
+    ]
     places = [page.index(mark) for mark in [*marks, 'alt="Divergences"', 'alt="Energy"', "4 chains x 1,000 draws"]]
     assert places == sorted(places)
     columns = columns_of(page)

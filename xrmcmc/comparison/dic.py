@@ -9,7 +9,7 @@ import xarray as xr
 from xrmcmc.comparison.pointwise import Pointwise, as_result
 from xrmcmc.comparison.terms import Name, chosen_terms, log_likelihood_names, warn_of_latent_states
 from xrmcmc.engine.estimator import Estimator
-from xrmcmc.engine.measurement import Measurement
+from xrmcmc.engine.measurement import Measurement, require_equal_weights
 from xrmcmc.errors import first_few, warn
 from xrmcmc.runs.conventions import CHAIN, DRAW, VARIANT
 from xrmcmc.runs.labels import coordinates_along, within
@@ -36,6 +36,7 @@ class HasDeviance(Protocol):
 
 def dic(run: xr.Dataset, model: HasDeviance | Mapping[Any, HasDeviance] | None = None, name: Name = None) -> xr.Dataset:
     runs = with_kept_draws(run)
+    require_equal_weights(runs)
     terms = chosen_terms(runs, name) if name is not None or log_likelihood_names(runs.data) else {}
     is_conditional = warn_of_latent_states(runs, list(terms))
     if model is None:

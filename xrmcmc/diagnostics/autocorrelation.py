@@ -25,7 +25,7 @@ def autocorr(run: xr.Dataset, *, max_lag: int | None = None, per_chain: bool = F
         chains = block.chains(split=False, least=2)
         return block.undefined(last + 1) if chains is None else ess_classic.autocorrelations(chains, last)
 
-    measurement = Measurement(runs, Estimator(estimate, last + 1, per_chain)).announce()
+    measurement = Measurement(runs, Estimator(estimate, last + 1, per_chain, weights="ignore")).announce()
     return measurement.arrays({"statistic": "autocorr", "method": "multichain"}, {"lag": np.arange(last + 1)})
 
 
@@ -36,5 +36,5 @@ def autocorr_time(
     threshold: float = ess_classic.SAS_THRESHOLD,
     max_lag: int | None = None,
 ) -> xr.Dataset:
-    estimator = Estimator(multichain_time_estimator(threshold, max_lag), per_chain=per_chain)
+    estimator = Estimator(multichain_time_estimator(threshold, max_lag), per_chain=per_chain, weights="ignore")
     return per_element(run, estimator, {"statistic": "autocorr_time", "method": "multichain"})

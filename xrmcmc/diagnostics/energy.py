@@ -16,7 +16,7 @@ def _fraction_of_missing_information(block: Block) -> np.ndarray:
     return (np.diff(energy, axis=1) ** 2).sum(axis=1) / (energy**2).sum(axis=1)
 
 
-BFMI = Estimator(_fraction_of_missing_information, per_chain=True)
+BFMI = Estimator(_fraction_of_missing_information, per_chain=True, weights="ignore")
 
 
 def bfmi(run: xr.Dataset) -> xr.DataArray:

@@ -10,7 +10,7 @@ import xarray as xr
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.measurement import per_element
 from xrmcmc.errors import require_choice, require_count, require_probability
-from xrmcmc.numerics.block import NO_CUTOFF, Block, Chains
+from xrmcmc.numerics.block import NO_CUTOFF, Block, Chains, WeightedSample
 from xrmcmc.numerics.estimators import ess as core
 from xrmcmc.numerics.estimators import ess_classic
 
@@ -60,7 +60,7 @@ def ess_estimator(
         raise ValueError(f"The {method!r} ESS takes chains as they are. To halve them, call split() first.")
     if method == "multichain":
         time = multichain_time_estimator(threshold, max_lag)
-        return lambda block: block.lengths.min() * len(block.lengths) / time(block)
+        return partial(_of_the_mean, lambda block: block.lengths.min() * len(block.lengths) / time(block))
     if max_lag is not None or threshold != ess_classic.SAS_THRESHOLD:
         raise ValueError(f"max_lag and threshold go with method='multichain', not {method!r}.")
     formula: Callable[..., np.ndarray] = {**_ON_HALVES, **_ON_WHOLE_CHAINS}[method]
@@ -71,7 +71,17 @@ def ess_estimator(
         chains = chains_for_ess(block, method in _ON_HALVES if split is None else split)
         return block.undefined() if chains is None else formula(chains)
 
-    return estimate
+    return partial(_of_the_mean, estimate) if method == "bda3" or method in _ON_WHOLE_CHAINS else estimate
+
+
+def _of_the_mean(unweighted: Callable[[Block], np.ndarray], block: Block) -> np.ndarray:
+    """Any ESS of the mean serves for weighted draws too, applied to the series of their errors."""
+    if not isinstance(block.pooled, WeightedSample):
+        return unweighted(block)
+    series, ratios = core.error_series(block.pooled, block.pooled.deviations)
+    effective = ratios * unweighted(errors := block.like(series))
+    block.flags |= errors.flags
+    return effective
 
 
 def mcse_estimator(
@@ -93,7 +103,7 @@ def mcse_estimator(
 
 def ess(run: xr.Dataset, *, method: str = "bulk", prob: float | None = None, **options: Any) -> xr.Dataset:
     attributes = {"statistic": "ess", "method": method, **({} if prob is None else {"prob": prob})}
-    return per_element(run, Estimator(ess_estimator(method, prob, **options)), attributes)
+    return per_element(run, Estimator(ess_estimator(method, prob, **options), weights="use"), attributes)
 
 
 def mcse(
@@ -104,7 +114,7 @@ def mcse(
     method: str | None = None,
     **options: Any,
 ) -> xr.Dataset:
-    estimator = Estimator(mcse_estimator(stat, prob, method, **options))
+    estimator = Estimator(mcse_estimator(stat, prob, method, **options), weights="use")
     attributes = {
         "statistic": f"mcse_{stat}",
         "method": method or stat,

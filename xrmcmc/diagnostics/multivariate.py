@@ -8,6 +8,7 @@ import xarray as xr
 
 from xrmcmc.engine import lazy
 from xrmcmc.engine.matrices import matrices
+from xrmcmc.engine.measurement import require_equal_weights
 from xrmcmc.errors import first_few, warn
 from xrmcmc.numerics.block import TOO_SHORT, Chains
 from xrmcmc.numerics.estimators import multivariate as core
@@ -30,6 +31,8 @@ def ess_multivariate(run: xr.Dataset) -> xr.DataArray:
 
 def _jointly(run: xr.Dataset, formula: Formula, split: bool, least: int, statistic: str, method: str) -> xr.DataArray:
     runs = with_kept_draws(run)
+    if statistic == "ess":
+        require_equal_weights(runs)
     task = partial(_each_run, runs.holding(xr.Dataset()), formula, split, least)
     values = lazy.on_whole(task, runs.data[covered_names(runs.data)], runs.shape)
     attributes = {"statistic": f"{statistic}_multivariate", "method": method}
@@ -38,7 +41,7 @@ def _jointly(run: xr.Dataset, formula: Formula, split: bool, least: int, statist
 
 def _each_run(runs: Runs, formula: Formula, split: bool, least: int, draws: xr.Dataset) -> np.ndarray:
     runs, values, reduced = runs.holding(draws), [], []
-    with matrices(runs, MOST_ELEMENTS) as blocks, np.errstate(all="ignore"):
+    with matrices(runs, MOST_ELEMENTS, weighted=False) as blocks, np.errstate(all="ignore"):
         for (block, _), name in zip(blocks, run_names(runs)):
             chains = None if block.flags.any() or not len(block) else block.chains(split=split, least=least)
             if chains is None:

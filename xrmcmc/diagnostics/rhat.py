@@ -39,7 +39,7 @@ def _splits(method: str, split: bool | None) -> bool:
 
 
 def rhat(run: xr.Dataset, *, method: str = "rank", split: bool | None = None, confidence: float = 0.95) -> xr.Dataset:
-    estimator = Estimator(rhat_estimator(method, split, confidence))
+    estimator = Estimator(rhat_estimator(method, split, confidence), weights="ignore")
     runs = Runs(run)
     if runs.marks.ensemble.any():
         warn(WALKERS)
@@ -56,7 +56,7 @@ def variances(run: xr.Dataset, *, split: bool = True) -> xr.Dataset:
         return np.column_stack([moments.within, between, moments.pooled]) * unit * unit
 
     attributes = {"statistic": "variances", "method": "classic"}
-    return per_element(run, Estimator(estimate, 3), attributes, {"component": ["W", "B", "var+"]})
+    return per_element(run, Estimator(estimate, 3, weights="ignore"), attributes, {"component": ["W", "B", "var+"]})
 
 
 def rhat_nested(run: xr.Dataset, superchains: int | Hashable | Sequence[Hashable] | np.ndarray) -> xr.Dataset:
@@ -79,7 +79,7 @@ def rhat_nested(run: xr.Dataset, superchains: int | Hashable | Sequence[Hashable
         chains = block.chains(split=False, least=2 if len(set(groups)) == len(groups) else 1)
         return block.undefined() if chains is None else core.nested(chains, groups)
 
-    return per_element(run, Estimator(estimate), {"statistic": "rhat", "method": "nested"})
+    return per_element(run, Estimator(estimate, weights="ignore"), {"statistic": "rhat", "method": "nested"})
 
 
 def _superchain_codes(run: xr.Dataset, superchains: object) -> np.ndarray:

@@ -54,7 +54,7 @@ def running(
             block.flags |= part.flags if last else part.flags & ~np.uint8(TOO_SHORT | NO_CUTOFF)
         return out
 
-    measurement = Measurement(runs, Estimator(estimate, len(ends))).announce()
+    measurement = Measurement(runs, Estimator(estimate, len(ends), weights="use")).announce()
     return measurement.arrays({"statistic": stat, "method": method}, {"draws": ends}, keep_units=stat == "mean")
 
 

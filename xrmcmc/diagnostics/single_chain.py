@@ -36,7 +36,7 @@ def geweke(run: xr.Dataset, *, first: float = 0.1, last: float = 0.5, level: flo
         chain = block.chains(split=False, least=core.LEAST_DRAWS)
         return block.undefined() if chain is None else core.geweke(chain.sample, first, last)
 
-    measurement, (z,) = _measure(run, Estimator(estimate, per_chain=True))
+    measurement, (z,) = _measure(run, Estimator(estimate, per_chain=True, weights="ignore"))
     p_value = 2 * ndtr(-np.abs(z))
     return _table(measurement, {"z": z, "p_value": p_value, "passed": p_value > level}, p_value > level)
 

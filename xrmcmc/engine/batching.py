@@ -34,12 +34,14 @@ def evaluate(
     threads: int | None = None,
 ) -> list[np.ndarray]:
     """Apply the estimator to each pair of values, shaped (..., chain, draw), and their layouts."""
-    results, alike = [], defaultdict(list)
+    results, alike, uses_weights = [], defaultdict(list), estimator.weights == "use"
     for values, layouts in arrays:
         out = np.empty(values.shape[:-2] + estimator.tail(values.shape[-2]))
         results.append(out)
         for piece in _pieces(values, layouts, out, estimator.per_chain):
-            alike[piece.layout.chains.tobytes(), piece.layout.lengths.tobytes()].append(piece)
+            layout = piece.layout  # Runs share blocks, unless each has its own weights.
+            own = id(layout) if uses_weights and layout.log_weights is not None else layout.is_nested
+            alike[layout.chains.tobytes(), layout.lengths.tobytes(), own].append(piece)
     threads = threads or thread_count()
     jobs = [job for pieces in alike.values() for job in _jobs(pieces, threads)]
     local = threading.local()
@@ -52,7 +54,7 @@ def evaluate(
         step = max(1, 2 * BLOCK_VALUES // layout.size - 1)
         for first in range(0, len(rows), step):
             scratch.reset(taken)
-            block = Block(rows[first : first + step], layout.chains, layout.lengths, scratch, is_split=is_split)
+            block = block_of(rows[first : first + step], layout, scratch, is_split=is_split, weighted=uses_weights)
             _estimate(estimator, block, numbers[first : first + step])
         start = 0
         for piece in pieces:
@@ -63,6 +65,14 @@ def evaluate(
         if any(layout.warmup for layout in layouts.flat):
             _unflag_what_died(values, layouts, out, estimator.per_chain)
     return results
+
+
+def block_of(rows: np.ndarray, layout: Layout, scratch: Scratch, *, is_split: bool, weighted: bool) -> Block:
+    """The block of some elements' draws, pooled from a run with this layout."""
+    weights = layout.weights if weighted else None
+    return Block(
+        rows, layout.chains, layout.lengths, scratch, is_split=is_split, weights=weights, is_nested=layout.is_nested
+    )
 
 
 def _unflag_what_died(values: np.ndarray, layouts: np.ndarray, out: np.ndarray, per_chain: bool) -> None:

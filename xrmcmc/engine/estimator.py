@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from xrmcmc.errors import require_choice
 from xrmcmc.numerics.block import Block
 
 
@@ -27,6 +28,10 @@ class Estimator:
         How many numbers the function gives for each element.
     per_chain
         Whether each chain is a block of its own, and so gets its own result.
+    weights
+        What to do with a run that has importance weights. "refuse" raises an error. With "use", the block's mean,
+        sd and quantiles are weighted, and `block.pooled.weights` has each draw's share; it is None in other runs.
+        "ignore" suits a statistic that judges the chains, and not the posterior.
 
     Examples
     --------
@@ -39,6 +44,10 @@ class Estimator:
     function: Callable[[Block], np.ndarray]
     width: int = 1
     per_chain: bool = False
+    weights: str = "refuse"
+
+    def __post_init__(self) -> None:
+        require_choice("weights=", self.weights, ("refuse", "use", "ignore"))
 
     def tail(self, chains: int) -> tuple[int, ...]:
         """The sizes of the last axes of the engine's numbers, whose final column holds the element's flags."""

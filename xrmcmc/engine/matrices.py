@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from xrmcmc.engine import lazy, notices
-from xrmcmc.engine.batching import flat_pieces, gather_rows
+from xrmcmc.engine.batching import block_of, flat_pieces, gather_rows
 from xrmcmc.engine.results import labels_of
 from xrmcmc.numerics.block import EMPTY, Block
 from xrmcmc.numerics.scratch import Scratch
@@ -18,7 +18,7 @@ from xrmcmc.runs.variables import as_numbers, covered_names, element_shape
 
 
 @contextmanager
-def matrices(runs: Runs, most: int) -> Iterator[list[tuple[Block, list[str]]]]:
+def matrices(runs: Runs, most: int, *, weighted: bool) -> Iterator[list[tuple[Block, list[str]]]]:
     """Each run's elements, less the absent ones, with their labels. Afterwards, warns of the blocks' flags."""
     variables, left_out = as_numbers(runs.data, covered_names(runs.data))
     if alone := [name for name, variable in variables.items() if CHAIN not in variable.dims]:
@@ -32,7 +32,7 @@ def matrices(runs: Runs, most: int) -> Iterator[list[tuple[Block, list[str]]]]:
 
     blocks, present = [], []
     for index, layout in zip(np.ndindex(runs.shape), runs.layouts):
-        block = _block([values[index] for values in arrays], layout.kept, runs.is_split)
+        block = _block([values[index] for values in arrays], layout.kept, runs.is_split, weighted)
         has = block.flags & EMPTY == 0
         block = block if has.all() else block.only(has)
         blocks.append((block, list(compress(labels, has))))
@@ -45,9 +45,9 @@ def matrices(runs: Runs, most: int) -> Iterator[list[tuple[Block, list[str]]]]:
     notices.announce_flags(runs, flags, lambda: labels)
 
 
-def _block(arrays: list[np.ndarray], layout: Layout, is_split: bool) -> Block:
+def _block(arrays: list[np.ndarray], layout: Layout, is_split: bool, weighted: bool) -> Block:
     if not layout.size:
         raise ValueError("One of the runs has no draws of these variables after warm-up. Leave it out.")
     flat = [np.reshape(values, (-1, *values.shape[-2:])) for values in arrays]
     pieces = [piece for values in flat for piece in flat_pieces(values, layout, np.empty((len(values), 1)))]
-    return Block(gather_rows(pieces, Scratch()), layout.chains, layout.lengths, Scratch(), is_split=is_split)
+    return block_of(gather_rows(pieces, Scratch()), layout, Scratch(), is_split=is_split, weighted=weighted)

@@ -14,10 +14,19 @@ from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.results import labels_of, row_index
 from xrmcmc.numerics.block import EMPTY, NO_CHAIN
 from xrmcmc.numerics.scratch import once
-from xrmcmc.runs.conventions import CHAIN, PART, require_free
+from xrmcmc.runs.conventions import CHAIN, LOG_WEIGHT, PART, require_free
 from xrmcmc.runs.labels import coordinates_along, labels_along
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.variables import as_numbers, covered_names, element_dims
+
+
+def require_equal_weights(runs: Runs) -> None:
+    """Refuse a weighted run, for a statistic that would ignore its weights."""
+    if runs.is_weighted:
+        raise ValueError(
+            f"This statistic cannot take account of the importance weights in {LOG_WEIGHT!r}. "
+            "Call resample() first, which gives equally weighted draws."
+        )
 
 
 class Measurement:
@@ -26,6 +35,8 @@ class Measurement:
     def __init__(self, run: xr.Dataset | Runs, estimator: Estimator, names: Sequence[Hashable] | None = None) -> None:
         self.runs = runs = with_kept_draws(run)
         self.estimator = estimator
+        if estimator.weights == "refuse":
+            require_equal_weights(runs)
         self.variables, self.left_out = as_numbers(runs.data, list(names or covered_names(runs.data)))
         # Each variable's numbers are shaped (run dimensions..., element dimensions..., [chain,] column).
         self._numbers: dict[Hashable, Any] = dict.fromkeys(self.variables)

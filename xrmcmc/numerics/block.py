@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from xrmcmc.numerics import moments, ranks
+from xrmcmc.numerics import moments, ranks, weighted
 from xrmcmc.numerics.scratch import Scratch, once
 
 # What can be wrong with an element, as bits.
@@ -19,6 +19,8 @@ NO_CHAIN = 128  # In a result for each chain, this one is only padding.
 
 class Sample:
     """Finite float64 draws, one row an element, with chains end to end."""
+
+    weights: np.ndarray | None = None
 
     def __init__(self, rows: np.ndarray, scratch: Scratch) -> None:
         self.rows = rows
@@ -63,10 +65,14 @@ class Sample:
     def fourth_moment(self) -> np.ndarray:
         return self._standardised[1][3]
 
+    @property
+    def correction(self) -> float:
+        """The factor that makes a variance of `second_moment`."""
+        return self.size / (self.size - 1) if self.size > 1 else np.nan
+
     @once
     def sd(self) -> np.ndarray:
-        correction = self.size / (self.size - 1) if self.size > 1 else np.nan
-        return np.sqrt(self.second_moment * correction) * self.unit
+        return np.sqrt(self.second_moment * self.correction) * self.unit
 
     @once
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
@@ -103,6 +109,74 @@ class Sample:
         return low + (high / 2 - low / 2) * (2 * (place - below))
 
 
+class WeightedSample(Sample):
+    """Draws with importance weights. `deviations` and the scores, by which chains are compared, ignore them."""
+
+    weights: np.ndarray
+
+    def __init__(self, rows: np.ndarray, scratch: Scratch, weights: np.ndarray) -> None:
+        super().__init__(rows, scratch)
+        self.weights = weights / weights.sum()
+        self.concentration = float(self.weights @ self.weights)  # 1 / S for equal weights.
+
+    @once
+    def _moments(self) -> np.ndarray:
+        out = np.empty((3, len(self.rows)))
+        weighted.central_moments(self.deviations, self.weights, out)
+        return out
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The weighted mean of `deviations`."""
+        return self._moments[0]
+
+    @property
+    def mean(self) -> np.ndarray:
+        return super().mean + self.centre * self.unit
+
+    @property
+    def second_moment(self) -> np.ndarray:
+        return self._moments[1]
+
+    @property
+    def fourth_moment(self) -> np.ndarray:
+        return self._moments[2]
+
+    @property
+    def correction(self) -> float:
+        return 1 / (1 - self.concentration) if self.concentration < 1 else np.nan
+
+    @once
+    def ordered(self) -> np.ndarray:
+        return self._sorted[0]
+
+    @once
+    def cumulative(self) -> np.ndarray:
+        """The weight at or below each of the `ordered` draws."""
+        order = self._sorted[1]
+        cumulative = self.scratch.take(*self.rows.shape)
+        weighted.accumulate(order, self.weights, cumulative)
+        return cumulative
+
+    def inverse_ecdf(self, shares: np.ndarray, width: float = 0.0) -> np.ndarray:
+        """For shares that broadcast to (element, column), the least draw that has so much weight at or below it."""
+        shares = np.array(np.broadcast_to(shares, (len(self.rows), shares.shape[-1])), order="C")
+        out = np.empty(shares.shape)
+        weighted.inverse_ecdf(self.ordered, self.cumulative, shares, width, out)
+        return out
+
+    def at_or_below(self, probability: float) -> np.ndarray:
+        return self.inverse_ecdf(np.array([probability * (1 - self.concentration)]))[:, 0]
+
+    def quantiles(self, probabilities: np.ndarray) -> np.ndarray:
+        """Averaging over one effective draw's share of the ECDF makes this linear interpolation for equal weights."""
+        return self.inverse_ecdf(probabilities * (1 - self.concentration), self.concentration)
+
+
+def sample_of(rows: np.ndarray, scratch: Scratch, weights: np.ndarray | None) -> Sample:
+    return Sample(rows, scratch) if weights is None else WeightedSample(rows, scratch, weights)
+
+
 class Chains:
     """A sample seen as chains of one length."""
 
@@ -135,19 +209,21 @@ class Block:
         scratch: Scratch,
         *,
         is_split: bool,
+        weights: np.ndarray | None = None,
+        is_nested: bool = False,
     ) -> None:
         self.positions = positions  # Where each chain sits along the chain dimension.
         self.lengths = lengths
-        self.is_split = is_split
+        self.is_split, self.is_nested = is_split, is_nested
         self.scratch = scratch
         self.flags = np.zeros(len(rows), np.uint8)
-        self.pooled = Sample(rows, scratch)
+        self.pooled = sample_of(rows, scratch, weights)
         self._shortest = int(lengths.min())
         self._chains: dict[bool, Chains] = {}
         if not np.isfinite(self.pooled.bounds).all():
             bad = ~np.isfinite(self.pooled.bounds).all(axis=0)
             self.flags[bad] = np.where(np.isnan(rows[bad]).all(axis=1), NOT_FINITE | EMPTY, NOT_FINITE)
-            self.pooled = Sample(np.where(bad[:, None], 0.0, rows), scratch)
+            self.pooled = sample_of(np.where(bad[:, None], 0.0, rows), scratch, weights)
 
     def __len__(self) -> int:
         return len(self.flags)
@@ -157,6 +233,8 @@ class Block:
 
     def chains(self, *, split: bool, least: int) -> Chains | None:
         """The chains at their common length, halved if asked; None if that leaves under `least` draws."""
+        if self.is_nested:  # Nested samples are in order of likelihood, and are no chain.
+            return None
         split = split and not self.is_split
         length = self._shortest // 2 if split else self._shortest
         if length < least:
@@ -169,9 +247,22 @@ class Block:
             self._chains[split] = Chains(self._cut(starts, length), len(starts) * len(self.lengths))
         return self._chains[split]
 
+    def like(self, rows: np.ndarray, lengths: np.ndarray | None = None, weights: np.ndarray | None = None) -> "Block":
+        """Other rows from the same chains."""
+        lengths = self.lengths if lengths is None else lengths
+        return Block(
+            rows,
+            self.positions,
+            lengths,
+            self.scratch,
+            is_split=self.is_split,
+            weights=weights,
+            is_nested=self.is_nested,
+        )
+
     def only(self, elements: np.ndarray) -> "Block":
         """The block of some of the elements."""
-        block = Block(self.pooled.rows[elements], self.positions, self.lengths, self.scratch, is_split=self.is_split)
+        block = self.like(self.pooled.rows[elements], weights=self.pooled.weights)
         block.flags = self.flags[elements]
         return block
 
@@ -179,17 +270,22 @@ class Block:
         """The run as it stood after that many draws per chain."""
         lengths = np.minimum(self.lengths, draws)
         if draws <= self._shortest:
-            rows = self._cut([0], draws).rows
-        else:
-            offsets = np.cumsum(self.lengths) - self.lengths
-            rows = np.hstack([self.pooled.rows[:, start : start + n] for start, n in zip(offsets, lengths)])
-        return Block(rows, self.positions, lengths, self.scratch, is_split=self.is_split)
+            sample = self._cut([0], draws)
+            return self.like(sample.rows, lengths, sample.weights)
+        offsets, weights = np.cumsum(self.lengths) - self.lengths, self.pooled.weights
+        places = np.concatenate([np.arange(start, start + n) for start, n in zip(offsets, lengths)])
+        return self.like(self.pooled.rows.take(places, axis=1), lengths, None if weights is None else weights[places])
 
     def _cut(self, starts: list[int], length: int) -> Sample:
         """From every chain, one stretch at each start."""
-        rows, count = self.pooled.rows, len(self.lengths)
-        if len(starts) * length * count == self.pooled.size:
+        if len(starts) * length * len(self.lengths) == self.pooled.size:
             return self.pooled
+        weights = self.pooled.weights
+        weights = None if weights is None else self._stretches(weights[None], starts, length)[0]
+        return sample_of(self._stretches(self.pooled.rows, starts, length), self.scratch, weights)
+
+    def _stretches(self, rows: np.ndarray, starts: list[int], length: int) -> np.ndarray:
+        count = len(self.lengths)
         cut = self.scratch.take(len(rows), count, len(starts), length)
         for part, start in enumerate(starts):
             if self._shortest * count == self.pooled.size:
@@ -197,4 +293,4 @@ class Block:
             else:
                 for chain, offset in enumerate(np.cumsum(self.lengths) - self.lengths + start):
                     cut[:, chain, part] = rows[:, offset : offset + length]
-        return Sample(cut.reshape(len(rows), -1), self.scratch)
+        return cut.reshape(len(rows), -1)

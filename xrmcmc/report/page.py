@@ -166,7 +166,7 @@ def _variants(catalogue: Catalogue, report: Report) -> dict[str, Any]:
 
 def _ranking(catalogue: Catalogue) -> dict[str, Any] | None:
     """The variants compared by `loo`, or the error that prevents it. None unless two have a log-likelihood."""
-    runs = {source.name: source.run for source in catalogue.sources if log_likelihood_names(source.run)}
+    runs = {source.name: source.as_given for source in catalogue.sources if log_likelihood_names(source.run)}
     if len(runs) < 2:
         return None
     try:

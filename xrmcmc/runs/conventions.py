@@ -15,6 +15,10 @@ DIVERGENT = "divergent__"
 ENERGY = "energy__"
 TREE_DEPTH = "treedepth__"
 
+LOG_WEIGHT = "log_weight__"  # Importance weights, which need not sum to anything.
+PARETO_K = "pareto_k__"  # Of each run's weights, before `reweight` smoothed them or `resample` spent them.
+NESTED = "nested__"  # 1 where the draws come from nested sampling, and so are no chain.
+
 # Marks are data variables, which xr.concat keeps apart for each run. It would lend a coordinate to the others.
 PRESENT = "present__"  # 1 where a chain has a draw, NaN where it is padded.
 WARMUP_REMOVED = "warmup_removed__"
@@ -26,6 +30,7 @@ VARIANT_RECORD = "variant_record__"  # Each variant's attributes, as JSON.
 GROUP_ATTRIBUTE = "grouped_by"  # On the coordinate of a dimension that was given to `groupby`.
 SELECTED_ATTRIBUTE = "selected"  # On a variable that is covered only because `select` named it.
 STATISTICS_ATTRIBUTE = "statistics_in"  # On a posterior group: the group beside it that has the sampler's statistics.
+RESAMPLED_ATTRIBUTE = "resampled"  # On `draw`: the chains were pooled into one.
 DROPPED_ATTRIBUTE = "warmup_dropped"  # On `draw`: how many draws `warmup` took, for the repr.
 
 

@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ import xarray as xr
 
 from xrmcmc.numerics.gather import as_slice
 from xrmcmc.numerics.scratch import once
-from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, PARENT_CHAIN
+from xrmcmc.runs.cells import at_once
+from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, NESTED, PARENT_CHAIN
 from xrmcmc.runs.form import as_run, draw_labels
 from xrmcmc.runs.reading import read_marks
 from xrmcmc.runs.variables import arranged, element_dims
+from xrmcmc.runs.weights import read_log_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,8 @@ class Layout:
     draws: np.ndarray  # Those that any chain has.
     has: np.ndarray | None  # Which of `draws` each of `chains` has; None if each has all.
     warmup: int = 0  # How many of `draws` are marked as warm-up.
+    log_weights: np.ndarray | None = None  # Shaped like `has`; None if all draws weigh the same.
+    is_nested: bool = False
 
     @staticmethod
     def of(present: np.ndarray, labels: np.ndarray) -> "Layout":
@@ -38,7 +43,30 @@ class Layout:
         if not self.warmup:
             return self
         has = None if self.has is None else self.has[:, self.warmup :]
-        return Layout(self.chains, self.draws[self.warmup :], None if has is None or has.all() else has)
+        log_weights = None if self.log_weights is None else self.log_weights[:, self.warmup :]
+        has = None if has is None or has.all() else has
+        return Layout(self.chains, self.draws[self.warmup :], has, 0, log_weights, self.is_nested)
+
+    @once
+    def pooled_log_weights(self) -> np.ndarray:
+        """In the order of `pooled`, for a run that has weights."""
+        assert self.log_weights is not None
+        return self.log_weights.ravel() if self.has is None else self.log_weights[self.has]
+
+    @once
+    def weights(self) -> np.ndarray | None:
+        """The weights in the order of `pooled`, summing to 1; NaN if they are all 0, and None if there are none."""
+        if self.log_weights is None or not self.size:
+            return None
+        with np.errstate(invalid="ignore"):
+            weights = np.exp(self.pooled_log_weights - self.pooled_log_weights.max())
+        return weights / weights.sum()
+
+    @once
+    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The position along `chain` and along `draw` of each draw, in the order of `pooled`."""
+        chains, draws = np.nonzero(np.ones((len(self.chains), len(self.draws)), bool) if self.has is None else self.has)
+        return self.chains[chains], self.draws[draws]
 
     @once
     def lengths(self) -> np.ndarray:
@@ -64,9 +92,14 @@ class Layout:
     def each_chain(self) -> list["Layout"]:
         """Each chain as a run of its own, with no warm-up marked."""
         only = np.zeros(1, np.intp)
-        if self.has is None:
-            return [Layout(only, self.draws, None)] * len(self.chains)
-        return [Layout(only, self.draws[own], None) for own in self.has]
+        if self.has is None and self.log_weights is None:
+            return [Layout(only, self.draws, None, is_nested=self.is_nested)] * len(self.chains)
+        each = []
+        for row in range(len(self.chains)):
+            own = slice(None) if self.has is None else self.has[row]
+            log_weights = None if self.log_weights is None else self.log_weights[row, own][None]
+            each.append(Layout(only, self.draws[own], None, 0, log_weights, self.is_nested))
+        return each
 
     def pooled(self, values: np.ndarray) -> np.ndarray:
         """From values shaped (..., chain, draw), the run's draws along one axis, chain after chain."""
@@ -101,6 +134,26 @@ class Runs:
             self.layouts = [whole] * len(self.marks.unexplained)
         else:
             self.layouts = [Layout.of(present, self.labels) for present in self.marks.present]
+        log_weights = read_log_weights(self.data, self.marks, self.labels)
+        self.is_weighted = log_weights is not None
+        self._are_alike = self.marks.present is None and not self.is_weighted and NESTED not in self.data.variables
+        if self.is_weighted or NESTED in self.data.variables:
+            self.layouts = [
+                replace(
+                    layout,
+                    log_weights=None if own is None else own[np.ix_(layout.chains, layout.draws)],
+                    is_nested=nested == 1,
+                )
+                for layout, own, nested in zip(self.layouts, log_weights or repeat(None), self.per_run(NESTED))
+            ]
+
+    def per_run(self, name: Hashable) -> np.ndarray:
+        """The greatest value in each run of a variable that describes whole runs; NaN where there is none."""
+        if name not in self.data.variables:
+            return np.full(len(self), np.nan)
+        variable = self.data.variables[name].astype(float)
+        variable = variable.max([dim for dim in variable.dims if dim not in self.dims]).compute(**at_once())
+        return np.array(arranged(variable, self.dims, self.data.sizes)).ravel()
 
     def __len__(self) -> int:
         return len(self.layouts)
@@ -138,11 +191,13 @@ class Runs:
 
         A variable without a chain dimension is one chain, or two after a split, with every draw of its run.
         """
-        shared = self.marks.present is None
+        shared = self._are_alike
         layouts = self.layouts[:1] if shared else self.layouts
         if CHAIN not in variable.dims:
+            if self.is_weighted:
+                raise ValueError("The weights belong to chains, so each variable needs a 'chain' dimension. Add it.")
             own = np.arange(variable.sizes.get(HALF, 1))
-            layouts = [Layout(own, layout.draws, None, layout.warmup) for layout in layouts]
+            layouts = [replace(layout, chains=own, has=None) for layout in layouts]
         return np.fromiter(layouts, object, len(layouts)).reshape((1,) * len(self.dims) if shared else self.shape)
 
 

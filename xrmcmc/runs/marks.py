@@ -38,6 +38,7 @@ class Marks:
     warmup_removed: np.ndarray  # (run, chain)
     ensemble: np.ndarray  # (run, chain)
     gained: Hashable | None = None  # A name that a piece of a run has gained, which puts its copied marks in doubt.
+    are_changed: bool = False  # Whether arithmetic has been done on the whole Dataset, marks and all.
 
     def but(self, **changes: object) -> "Marks":
         return replace(self, **changes)  # type: ignore[arg-type]
@@ -93,6 +94,7 @@ def _with_copied_attributes(run: xr.Dataset, *, is_whole: bool, is_padded: bool)
         },
         "chains": run.sizes.get(CHAIN, 1),
         "cells": "whole" if is_whole else "padded" if is_padded else "unknown",
+        "weighted": names.LOG_WEIGHT in run.variables,
         "divergences": names.DIVERGENT in run.variables or scope_of(run).get("divergences", False),
     }
     return _with_attributes(run, DRAW, {SCOPE_ATTRIBUTE: json.dumps(scope)})

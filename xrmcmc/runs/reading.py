@@ -8,7 +8,17 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.runs.cells import at_once, cells_with_values, keeping_first_look, per_cell, with_lone_gaps_closed
-from xrmcmc.runs.conventions import CHAIN, DRAW, ENSEMBLE, MARKS, MARKS_COPY, PRESENT, WARMUP_REMOVED, is_mark
+from xrmcmc.runs.conventions import (
+    CHAIN,
+    DRAW,
+    ENSEMBLE,
+    LOG_WEIGHT,
+    MARKS,
+    MARKS_COPY,
+    PRESENT,
+    WARMUP_REMOVED,
+    is_mark,
+)
 from xrmcmc.runs.form import draw_labels
 from xrmcmc.runs.marks import COPIES, Marks, scope_of
 from xrmcmc.runs.variables import element_shape, is_lazy, run_dims, with_draws
@@ -51,12 +61,14 @@ def read_marks(run: xr.Dataset) -> tuple[xr.Dataset, Marks]:
             says_so = dim in run.variables and attribute in run.variables[dim].attrs
             holds[name] = np.full(cells[:2], says_so)
     removed = holds[WARMUP_REMOVED] & (gained is None)
-    return run, Marks(dims, present, unexplained, removed, holds[ENSEMBLE], gained)
+    return run, Marks(
+        dims, present, unexplained, removed, holds[ENSEMBLE], gained, PRESENT in run.variables and one != 1
+    )
 
 
 def _with_marks_loaded(run: xr.Dataset) -> xr.Dataset:
     variables = run.variables
-    if lazy := [name for name in (*MARKS, MARKS_COPY) if name in variables and is_lazy(variables[name])]:
+    if lazy := [name for name in (*MARKS, MARKS_COPY, LOG_WEIGHT) if name in variables and is_lazy(variables[name])]:
         run = run.copy()
         for name in lazy:
             run.variables[name].load(**at_once())

@@ -14,6 +14,7 @@ from xrmcmc.runs.conventions import (
     GROUP_ATTRIBUTE,
     HALF,
     LOG_DENSITY,
+    LOG_WEIGHT,
     MARKS,
     MARKS_COPY,
     PART,
@@ -24,7 +25,7 @@ from xrmcmc.runs.conventions import (
     require_free,
 )
 
-_ONE_PER_RUN = (*MARKS, MARKS_COPY, LOG_DENSITY)
+_ONE_PER_RUN = (*MARKS, MARKS_COPY, LOG_DENSITY, LOG_WEIGHT)
 
 
 def is_lazy(variable: xr.Variable) -> bool:

@@ -26,7 +26,7 @@ def corr(run: xr.Dataset) -> pd.DataFrame:
 
 def _pairwise(run: xr.Dataset, formula: Callable[[Sample], np.ndarray]) -> pd.DataFrame:
     runs, tables = with_kept_draws(run), []
-    with matrices(runs, MOST_ELEMENTS) as blocks, np.errstate(all="ignore"):
+    with matrices(runs, MOST_ELEMENTS, weighted=True) as blocks, np.errstate(all="ignore"):
         for block, labels in blocks:
             values, bad = formula(block.pooled), block.flags & NOT_FINITE != 0
             values[bad] = values[:, bad] = np.nan

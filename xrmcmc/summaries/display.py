@@ -66,14 +66,22 @@ def footnotes(table: pd.DataFrame) -> list[str]:
     notes = [_RHAT_METHODS[method]] if (method := table.attrs.get("rhat_method")) and "rhat" in table else []
     if table.attrs.get("walkers") and "rhat" in table:
         notes.append(WALKERS)
+    if table.attrs.get("weighted"):
+        notes.append("The estimates are weighted.")
+    if table.attrs.get("nested"):
+        notes.append("Nested samples are not chains, so they have no MCSE, ESS or R-hat.")
     if absent := table.attrs.get("absent"):
         notes.append(f"Absent, being NaN in every draw: {first_few(absent['first'], absent['count'])}.")
     return notes
 
 
 def table_of(measurement: Measurement, columns: Sequence[str]) -> "Table":
-    """A measurement as a table, whose attributes say which elements are absent."""
+    """A measurement as a table, whose attributes hold what its footnotes say."""
     table = Table(measurement.load().announce().table(columns))
+    if measurement.runs.is_weighted:
+        table.attrs["weighted"] = True
+    if any(layout.is_nested for layout in measurement.runs.layouts):
+        table.attrs["nested"] = True
     if len(places := np.argwhere(measurement.absent)):
         runs = run_names(measurement.runs)
         first = [within(measurement.labels[element], runs[run]) for run, element in places[:_ABSENT_NAMED]]

@@ -42,5 +42,5 @@ def expect(run: xr.Dataset, function: Function | None, named: Mapping[str, Funct
         size = effective(block)
         return np.column_stack([block.pooled.mean, core.error_of_mean(block, size), size])
 
-    measurement = Measurement(kept.with_variables(values), Estimator(estimate, 3), list(values))
+    measurement = Measurement(kept.with_variables(values), Estimator(estimate, 3, weights="use"), list(values))
     return table_of(measurement, ["estimate", "mcse", "ess"])

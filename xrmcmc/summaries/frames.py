@@ -19,10 +19,10 @@ def to_dataframe(run: xr.Dataset, *, form: str = "wide") -> pd.DataFrame:
     require_choice("form", form, ("wide", "long"))
     runs = Runs(run.drop_vars([name for name in run.data_vars if names.group_of(name) and not _is_selected(run[name])]))
     runs = runs.holding(runs.data.compute())
-    tables = [_wide(Runs(single)) if single.sizes[DRAW] else None for _, single in each_run(runs)]
+    tables = [_wide(Runs(single)) for _, single in each_run(runs)]
     if form == "wide":
         return join_tables(runs, tables)
-    return join_tables(runs, [None if table is None else _long(table) for table in tables]).reset_index()
+    return join_tables(runs, [_long(table) for table in tables]).reset_index()
 
 
 def _is_selected(array: xr.DataArray) -> bool:
@@ -37,6 +37,11 @@ def _wide(runs: Runs) -> pd.DataFrame:
     for mark, holds in ((names.WARMUP_REMOVED, marks.warmup_removed[0]), (names.ENSEMBLE, marks.ensemble[0])):
         if holds.any():
             variables[mark] = xr.Variable((), np.int8(1)) if holds.all() else xr.Variable(CHAIN, presence_values(holds))
+    for fact in (names.NESTED, names.PARETO_K):
+        if fact in run.variables and not run.variables[fact].ndim:
+            variables[fact] = run.variables[fact]
+    if names.LOG_WEIGHT in run.coords:
+        variables[names.LOG_WEIGHT] = run.variables[names.LOG_WEIGHT]
     index = pd.MultiIndex.from_product([labels_along(run, CHAIN), labels_along(run, DRAW)], names=[CHAIN, DRAW])
     # Neighbours of one type share a block, since pandas is slow to join many.
     groups: list[tuple[list[np.ndarray], list[str]]] = []

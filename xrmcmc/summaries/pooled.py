@@ -22,23 +22,23 @@ def probabilities(what: str, values: float | Sequence[float]) -> np.ndarray:
 
 
 def mean(run: xr.Dataset) -> xr.Dataset:
-    estimator = Estimator(lambda block: block.pooled.mean)
+    estimator = Estimator(lambda block: block.pooled.mean, weights="use")
     return per_element(run, estimator, {"statistic": "mean", "method": "pooled"}, keep_units=True)
 
 
 def sd(run: xr.Dataset) -> xr.Dataset:
-    estimator = Estimator(lambda block: block.pooled.sd)
+    estimator = Estimator(lambda block: block.pooled.sd, weights="use")
     return per_element(run, estimator, {"statistic": "sd", "method": "pooled"}, keep_units=True)
 
 
 def median(run: xr.Dataset) -> xr.Dataset:
-    estimator = Estimator(lambda block: block.pooled.quantiles(np.array([0.5])))
+    estimator = Estimator(lambda block: block.pooled.quantiles(np.array([0.5])), weights="use")
     return per_element(run, estimator, {"statistic": "median", "method": "linear"}, keep_units=True)
 
 
 def quantile(run: xr.Dataset, q: float | Sequence[float]) -> xr.Dataset:
     wanted = probabilities("q", q)
-    estimator = Estimator(lambda block: block.pooled.quantiles(wanted.ravel()), wanted.size)
+    estimator = Estimator(lambda block: block.pooled.quantiles(wanted.ravel()), wanted.size, weights="use")
     attributes = {"statistic": "quantile", "method": "linear"}
     return per_element(run, estimator, attributes, {"quantile": wanted}, keep_units=True)
 
@@ -46,7 +46,7 @@ def quantile(run: xr.Dataset, q: float | Sequence[float]) -> xr.Dataset:
 def interval(run: xr.Dataset, prob: float | Sequence[float] = 0.95, *, kind: str = "equal_tailed") -> xr.Dataset:
     require_choice("kind of interval", kind, INTERVALS)
     wanted, formula = probabilities("prob", prob), INTERVALS[kind]
-    estimator = Estimator(lambda block: formula(block.pooled, wanted.ravel()), 2 * wanted.size)
+    estimator = Estimator(lambda block: formula(block.pooled, wanted.ravel()), 2 * wanted.size, weights="use")
     coordinates = {"prob": wanted, "bound": ["lower", "upper"]}
     attributes = {"statistic": "interval", "method": kind}
     if not wanted.ndim and "prob" in run.variables:  # A common name for a parameter.

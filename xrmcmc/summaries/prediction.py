@@ -59,7 +59,8 @@ def predict(
     announce_runs(runs)
     result = for_each_run(needed, simulate)
     names.require_free([name], {*kept.sizes, *kept.coords, *result.dims})
-    return marked_like(kept.assign({name: result}), runs)[name]
+    predicted = marked_like(kept.assign({name: result}), runs)
+    return (predicted.set_coords(names.LOG_WEIGHT) if runs.is_weighted else predicted)[name]
 
 
 def _simulate(

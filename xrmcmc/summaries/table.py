@@ -48,7 +48,7 @@ def summary(
             stop -= len(names)
         return out
 
-    measurement = Measurement(run, Estimator(estimate, len(columns), per_chain))
+    measurement = Measurement(run, Estimator(estimate, len(columns), per_chain, weights="use"))
     table = table_of(measurement, columns)
     if rhat != "rank":
         table.attrs["rhat_method"] = rhat

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.engine import lazy
+from xrmcmc.engine.measurement import require_equal_weights
 from xrmcmc.engine.notices import announce_runs
 from xrmcmc.engine.results import join_tables
 from xrmcmc.errors import first_few, require_choice, warn
@@ -20,6 +21,7 @@ STATIONARY = "stationary"
 
 def transitions(run: xr.Dataset, name: Hashable) -> pd.DataFrame:
     runs = with_kept_draws(run)
+    require_equal_weights(runs)
     variable = _element(runs, name)
     (values,), layouts = (
         lazy.computed([runs.arranged(variable)]),

@@ -17,9 +17,9 @@ from xrmcmc.runs.conventions import LOG_DENSITY
 
 # Grades, worst first.
 BAD_VALUES, STUCK, COPIED, FROZEN, APART, DRIFTING, STALLED, SLOW = range(8)
-FEW_SWITCHES, RARE, SHORT = range(8, 11)
-ACCEPTABLE, EXCELLENT, CONSTANT = range(11, 14)
-STATUSES = np.array(8 * ["failed"] + 3 * ["undetermined"] + ["acceptable", "excellent", "constant"], dtype=object)
+NOT_A_CHAIN, FEW_SWITCHES, RARE, SHORT = range(8, 12)
+ACCEPTABLE, EXCELLENT, CONSTANT = range(12, 15)
+STATUSES = np.array(8 * ["failed"] + 4 * ["undetermined"] + ["acceptable", "excellent", "constant"], dtype=object)
 NEED_DRAWS = (STALLED, SLOW, FEW_SWITCHES, RARE, SHORT)
 _BEYOND_DRAWS = {
     "mend_nan": (BAD_VALUES,),
@@ -51,6 +51,8 @@ class Elements:
         chains: dict[int, str],
         length: int,
         thresholds: Thresholds,
+        *,
+        is_nested: bool,
     ) -> None:
         self.field = field = dict(zip(FIELDS, numbers.T))
         self.labels, self._chains, self._length, self._thresholds = labels, chains, length, thresholds
@@ -69,6 +71,7 @@ class Elements:
         self._drifts = (field["kind"] == evidence.DRIFT) | (field["kind"] == evidence.SHARED_DRIFT)
         conditions = {
             BAD_VALUES: flags & NOT_FINITE != 0,
+            NOT_A_CHAIN: np.full(len(flags), is_nested),
             SHORT: short,
             CONSTANT: constant,
             STUCK: np.isinf(rhat) & np.isnan(field["switches"]),
@@ -94,6 +97,7 @@ class Elements:
         plain = {
             BAD_VALUES: "has NaN or infinite draws",
             STUCK: "each chain is frozen at its own value, so R-hat is infinite",
+            NOT_A_CHAIN: "nested samples are not chains",
             SHORT: "the chains are too short to judge",
             ACCEPTABLE: f"R-hat is a little above {self._thresholds.excellent_rhat:g}, which chance can explain",
             EXCELLENT: "the chains agree, with enough effective draws",

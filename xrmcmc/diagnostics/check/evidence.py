@@ -46,7 +46,7 @@ def gather_evidence(thresholds: Thresholds, block: Block) -> np.ndarray:
 
     sample = chains.sample
     time, time_within = ess.autocorrelation_times(chains, sample.scores)
-    field["ess_bulk"][:] = sample.size / time
+    field["ess_bulk"][:] = sample.size / time if sample.weights is None else ess.bulk(chains)
     field["capped"][:] = time <= 1 / np.log10(sample.size)
     field["ess_within"][:] = chains.length / _unbiased(time_within, chains.length)
     # A discrete variable's upper tail may be constant; the other tail then speaks for both.

@@ -18,6 +18,18 @@ _WORDING = {
     "nothing_moves": (PROBLEM, "Nothing moves: every element is constant."),
     "nothing_left": (PROBLEM, "There is nothing to judge: every parameter is NaN in every draw."),
     "absent_elements": (PROBLEM, "NaN in every draw: {elements}."),
+    "high_pareto_k": (
+        PROBLEM,
+        "A few draws carry the importance weights: their Pareto k is {k:.2f}, over {limit:.2f}.",
+    ),
+    "nested": (
+        PROBLEM,
+        "These are nested samples, not chains, so R-hat and ESS cannot judge them. Their weighted estimates stand. "
+        "For convergence, go by the nested sampler's own checks, or compare independent runs.",
+    ),
+    "mend_weights": (ADVICE, "The draws are too far from the posterior that the weights aim at: sample it directly."),
+    "weighted": (NOTE, "The draws are weighted. ESS allows for that; R-hat judges the chains as they were drawn."),
+    "weighted_single": (NOTE, "If these are nested samples, they are not a chain, and this verdict does not apply."),
     "draw_more": (ADVICE, "Draw more: about {draws:,} kept draws per chain, which is {more:,} more."),
     "draw_more_later": (ADVICE, "Once that is mended, {elements} may need more draws."),
     "mend_divergences": (
@@ -85,6 +97,8 @@ CAUSES = {
     "empty_draws": "empty draws",
     "nothing_moves": "nothing moves",
     "nothing_left": "nothing to judge",
+    "high_pareto_k": "unreliable weights",
+    "nested": "nested samples are not chains",
     "absent_elements": "absent elements",
 }
 _PHRASES: dict[str, Callable[[Any], Any]] = {

@@ -25,9 +25,9 @@ def _deepest(block: Block) -> np.ndarray:
 
 
 _ESTIMATORS = {
-    DIVERGENT: Estimator(lambda block: np.count_nonzero(block.pooled.rows, axis=1), per_chain=True),
+    DIVERGENT: Estimator(lambda block: np.count_nonzero(block.pooled.rows, axis=1), per_chain=True, weights="ignore"),
     ENERGY: BFMI,
-    TREE_DEPTH: Estimator(_deepest, 2),
+    TREE_DEPTH: Estimator(_deepest, 2, weights="ignore"),
 }
 
 

@@ -17,10 +17,12 @@ from xrmcmc.diagnostics.check.sampler import SamplerEvidence
 from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.measurement import Measurement
+from xrmcmc.engine.weighting import pareto_k
+from xrmcmc.numerics.estimators.psis import k_limit
 from xrmcmc.runs.conventions import LOG_DENSITY
 from xrmcmc.runs.description import gaps
 from xrmcmc.runs.labels import chain_names, run_names
-from xrmcmc.runs.layout import Runs
+from xrmcmc.runs.layout import Layout, Runs
 
 _FIGURES = ("rhat", "ess_bulk", "ess_tail")
 
@@ -28,20 +30,20 @@ _FIGURES = ("rhat", "ess_bulk", "ess_tail")
 def check(run: xr.Dataset, **thresholds: Any) -> Report:
     """Judge each run in a Dataset. `Draws.check` describes the thresholds."""
     limits = Thresholds(**thresholds)
-    measurement = Measurement(run, Estimator(partial(gather_evidence, limits), WIDTH))
+    measurement = Measurement(run, Estimator(partial(gather_evidence, limits), WIDTH, weights="use"))
     runs, sampler = measurement.runs, SamplerEvidence(measurement.runs)
     measurement.load(*sampler.measurements.values())
     chains, labels = chain_names(runs.data), np.array(measurement.labels, dtype=object)
     columns: dict[str, list[np.ndarray]] = {name: [] for name in ("status", "reason", *_FIGURES)}
     findings, badness, passed, needs = [], [], [], []
-    names = run_names(runs)
+    names, shapes = run_names(runs), pareto_k(runs)
     for position, (name, layout, absent) in enumerate(zip(names, runs.layouts, measurement.absent)):
         own = ~absent if absent.any() else slice(None)
         own_chains = {chain: chains[chain] for chain in layout.chains.tolist()}
         halves = 2 if runs.is_split else 1
         length, whole_chains = layout.kept.shortest * halves, len(layout.chains) // halves
         numbers, flags = measurement.stacked[position, own], measurement.flags[position, own]
-        judged = Elements(numbers, flags, labels[own].tolist(), own_chains, length, limits)
+        judged = Elements(numbers, flags, labels[own].tolist(), own_chains, length, limits, is_nested=layout.is_nested)
         values = (grades.STATUSES[judged.grades], judged.reasons(), *(judged.field[key] for key in _FIGURES))
         for parts, value in zip(columns.values(), values):
             parts.append(value)
@@ -51,6 +53,7 @@ def check(run: xr.Dataset, **thresholds: Any) -> Report:
             *sampler.findings(position, limits),
             *_on_the_elements(judged, labels[absent].tolist(), limits),
             *_on_the_chains(runs, position, whole_chains),
+            *_on_the_weights(layout.kept, shapes[position]),
         ]
         if measurement.left_out:
             found.append(Finding("not_numbers", {"variables": list(map(str, measurement.left_out))}))
@@ -59,7 +62,7 @@ def check(run: xr.Dataset, **thresholds: Any) -> Report:
         ok = not has_problem and not (judged.grades < grades.ACCEPTABLE).any()
         if needed is not None and not ok:
             found.insert(0, Finding("draw_more", {"draws": needed, "more": needed - length}))
-        elif judged.has(*grades.NEED_DRAWS):
+        elif judged.has(*grades.NEED_DRAWS) and not layout.is_nested:
             found.append(Finding("draw_more_later", judged.named(*grades.NEED_DRAWS)))
         findings += [replace(finding, variant=name) for finding in found] if name else found
         passed.append(ok)
@@ -99,6 +102,19 @@ def _on_the_chains(runs: Runs, position: int, chains: int) -> list[Finding]:
         found.append(Finding("unequal_chains", {"gaps": gaps(runs, position)}))
     if runs.marks.ensemble[position, kept.chains].any():
         found.append(Finding("walkers"))
-    if chains == 1:
+    if kept.is_nested:
+        found.append(Finding("nested"))
+    elif chains == 1:
         found.append(Finding("one_chain"))
+    return found
+
+
+def _on_the_weights(kept: Layout, shape: float) -> list[Finding]:
+    if kept.is_nested:
+        return []
+    found = [] if kept.log_weights is None else [Finding("weighted")]
+    if found and len(kept.chains) == 1:
+        found.append(Finding("weighted_single"))
+    if shape > (limit := k_limit(kept.size)):
+        found += [Finding("high_pareto_k", {"k": float(shape), "limit": limit}), Finding("mend_weights")]
     return found

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from xrmcmc.numerics import weighted
 from xrmcmc.numerics.autocovariance.lag_kernels import (
     BELOW,
     LAGS_PER_PASS,
@@ -15,7 +16,7 @@ from xrmcmc.numerics.autocovariance.lag_kernels import (
     lag_products,
 )
 from xrmcmc.numerics.autocovariance.lags import Series, whole_passes
-from xrmcmc.numerics.block import Block, Chains
+from xrmcmc.numerics.block import Block, Chains, WeightedSample
 from xrmcmc.numerics.compiled import kernel
 
 LEAST_DRAWS = 6  # Per chain, after any split.
@@ -103,8 +104,24 @@ def autocorrelation_times(
     return np.maximum(out, 1 / math.log10(chains.sample.size))
 
 
-def _effective(chains: Chains, *series: object) -> np.ndarray:
-    return chains.sample.size / autocorrelation_times(chains, *series)[0]  # type: ignore[arg-type]
+def error_series(
+    sample: WeightedSample, rows: np.ndarray, form: int = PLAIN, centres: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Unweighted series whose means err as the weighted means do, and the factor from their ESS to that of those."""
+    series, ratios = sample.scratch.take(*rows.shape), np.empty(len(rows))
+    weighted.error_series(rows, form, ratios if centres is None else centres, sample.weights, series, ratios)
+    return series, ratios
+
+
+def _effective(chains: Chains, rows: np.ndarray, form: int = PLAIN, thresholds: np.ndarray | None = None) -> np.ndarray:
+    sample = chains.sample
+    if not isinstance(sample, WeightedSample):
+        return sample.size / autocorrelation_times(chains, rows, form, thresholds)[0]
+    centres, taken = sample.centre if form == SQUARED else thresholds, sample.scratch.taken
+    series, ratios = error_series(sample, rows, form, centres)
+    effective = ratios * sample.size / autocorrelation_times(chains, series)[0]
+    sample.scratch.reset(taken)  # The next series then reuses this one's memory, which is still in cache.
+    return effective
 
 
 def bulk(chains: Chains) -> np.ndarray:
@@ -146,6 +163,10 @@ def error_of_quantile(block: Block, effective: np.ndarray, probability: float) -
     size, known = block.pooled.size, np.isfinite(effective)
     count = np.where(known, effective, 1.0)
     low, high = betaincinv(count * probability + 1, count * (1 - probability) + 1, [[0.1586553], [0.8413447]])
+    if isinstance(block.pooled, WeightedSample):
+        # One effective draw less rounds the lower end down, as below.
+        lower, upper = block.pooled.inverse_ecdf(np.column_stack([low - block.pooled.concentration, high])).T
+        return np.where(known, upper / 2 - lower / 2, np.nan)
     rows, ordered = np.arange(len(block)), block.pooled.ordered
     lower = ordered[rows, np.maximum(np.floor(low * size), 1).astype(np.intp) - 1]
     upper = ordered[rows, np.minimum(np.ceil(high * size), size).astype(np.intp) - 1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xrmcmc.numerics.block import Chains, Sample
+from xrmcmc.numerics.block import Chains, Sample, WeightedSample
 from xrmcmc.numerics.estimators.ess_classic import batch_means
 
 # Directions with less variance than this, on the correlation scale, are exact constraints that rounding
@@ -10,10 +10,18 @@ from xrmcmc.numerics.estimators.ess_classic import batch_means
 _SINGULAR = 1e-9
 
 
+def _products(sample: Sample) -> np.ndarray:
+    """S times the mean product of each pair of elements' deviations."""
+    rows = sample.deviations
+    if isinstance(sample, WeightedSample):
+        rows = (rows - sample.centre[:, None]) * np.sqrt(sample.weights * sample.size)
+    return rows @ rows.T
+
+
 def correlation(sample: Sample) -> np.ndarray:
     """NaN in the row and column of a constant element."""
     lengths = np.sqrt(sample.second_moment * sample.size)
-    products = sample.deviations @ sample.deviations.T
+    products = _products(sample)
     products /= lengths
     products /= lengths[:, None]
     np.fill_diagonal(products, np.where(sample.constant, np.nan, 1.0))
@@ -21,8 +29,8 @@ def correlation(sample: Sample) -> np.ndarray:
 
 
 def covariance(sample: Sample) -> np.ndarray:
-    products = sample.deviations @ sample.deviations.T
-    products *= sample.unit / np.float64(sample.size - 1)
+    products = _products(sample)
+    products *= sample.unit * (sample.correction / sample.size)
     products *= sample.unit[:, None]
     return products
 

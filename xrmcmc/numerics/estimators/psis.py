@@ -7,6 +7,7 @@ import numpy as np
 from xrmcmc.numerics.block import TOO_SHORT, Block, Sample
 from xrmcmc.numerics.compiled import summing_kernel
 from xrmcmc.numerics.estimators import ess
+from xrmcmc.numerics.scratch import Scratch
 
 
 def _likelihood(sample: Sample) -> np.ndarray:
@@ -36,7 +37,7 @@ def loo(block: Block) -> np.ndarray:
     _require_two_draws(block)
     sample, size = block.pooled, block.pooled.size
     likelihood = _likelihood(sample)
-    tails = np.ceil(np.minimum(size / 5, 3 * np.sqrt(size / _efficiency(block, likelihood)))).astype(np.intp)
+    tails = _tail_lengths(block, likelihood)
     longest = min(int(tails.max()), size - 1)
 
     # The weights are 1 / likelihood, so the tail is made of the lowest log-likelihoods.
@@ -49,13 +50,37 @@ def loo(block: Block) -> np.ndarray:
     out[:, 0] += sample.bounds[0]
     out[:, 1] = _log_mean(sample, likelihood) - out[:, 0]
     out[sample.constant, 2] = -np.inf  # Equal weights are exact: there is no tail to distrust.
-    out[:, 3] = min(1 - 1 / math.log10(max(size, 2)), 0.7)
+    out[:, 3] = k_limit(size)
     return out
+
+
+def k_limit(size: int) -> float:
+    """The greatest Pareto k at which so many draws are reliable."""
+    return min(1 - 1 / math.log10(max(size, 2)), 0.7)
+
+
+def smoothed(log_weights: np.ndarray, lengths: np.ndarray, *, is_split: bool) -> tuple[np.ndarray, float]:
+    """One run's log weights, chain after chain, with their largest smoothed; and their Pareto k, NaN if tied."""
+    shifted = log_weights - log_weights.max()
+    block = Block(-shifted[None], np.arange(len(lengths)), lengths, Scratch(), is_split=is_split)
+    with np.errstate(all="ignore"):
+        count = int(_tail_lengths(block, _likelihood(block.pooled))[0])
+    order = np.argsort(shifted, kind="stable")
+    ordered, work = shifted[order], np.empty((3, count + 31 + math.isqrt(count)))
+    shape, result = _smooth_tail(ordered, np.exp(ordered), count, work), log_weights.copy()
+    if math.isfinite(shape):
+        result[order[-count:]] = np.log(work[0, :count]) + log_weights.max()
+    return result, shape
+
+
+def _tail_lengths(block: Block, likelihood: np.ndarray) -> np.ndarray:
+    size = block.pooled.size
+    return np.ceil(np.minimum(size / 5, 3 * np.sqrt(size / _efficiency(block, likelihood)))).astype(np.intp)
 
 
 def _efficiency(block: Block, likelihood: np.ndarray) -> np.ndarray:
     """ESS over the number of draws; 1 where that cannot be estimated."""
-    scaled = Block(likelihood, block.positions, block.lengths, block.scratch, is_split=block.is_split)
+    scaled = block.like(likelihood)
     chains = scaled.chains(split=True, least=ess.LEAST_DRAWS)
     if chains is None:
         return np.ones(len(block))
@@ -98,30 +123,39 @@ def _fit_pareto(excess: np.ndarray, thetas: np.ndarray, profile: np.ndarray) -> 
 
 
 @summing_kernel
+def _smooth_tail(log_weights: np.ndarray, weights: np.ndarray, count: int, work: np.ndarray) -> float:
+    """Pareto k of the sorted tail that ends the weights. If it is finite, the first row of `work` has the new tail."""
+    size = len(weights)
+    body = size - count
+    if count < 5:
+        return np.inf
+    # The fit divides by the tail's first quartile, so it fails where that ties with the cut-off.
+    if log_weights[body + int(count / 4 + 0.5) - 1] == log_weights[body - 1] or log_weights[body] == log_weights[-1]:
+        return np.nan
+    cutoff = weights[body - 1]
+    for j in range(count):
+        work[0, j] = weights[body + j] - cutoff
+    shape, scale = _fit_pareto(work[0, :count], work[1], work[2])
+    for j in range(count):
+        weight = cutoff + scale * math.expm1(-shape * math.log1p(-(j + 0.5) / count)) / shape
+        work[0, j] = weight if weight < 1 else 1.0
+    return shape if math.isfinite(shape) else np.inf
+
+
+@summing_kernel
 def _smooth(log_weights: np.ndarray, weights: np.ndarray, tails: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
     """Write elpd (less the lowest log-likelihood) and k. Each row ends in its sorted tail."""
     size = weights.shape[1]
     for row in range(weights.shape[0]):
-        count, shape, scale, cutoff = tails[row], np.inf, np.nan, 0.0
-        body = size - count
-        if count >= 5 and log_weights[row, body] < log_weights[row, size - 1]:
-            cutoff = weights[row, body - 1]
-            for j in range(count):
-                work[0, j] = weights[row, body + j] - cutoff
-            shape, scale = _fit_pareto(work[0, :count], work[1], work[2])
-        if not math.isfinite(shape):
-            # The fit divides by the tail's first quartile, so it fails where that ties with the cut-off.
-            tied = count >= 5 and log_weights[row, body + int(count / 4 + 0.5) - 1] == log_weights[row, body - 1]
-            tied |= count >= 5 and log_weights[row, body] == log_weights[row, size - 1]
-            shape, body = np.nan if tied else np.inf, size
+        shape = _smooth_tail(log_weights[row], weights[row], tails[row], work)
+        body = size - tails[row] if math.isfinite(shape) else size
         total = 0.0
         for i in range(body):
             total += weights[row, i]
         # An unsmoothed weight times its likelihood is 1. `peak` keeps the other terms from overflowing.
         peak, weighted = 0.0, float(body)
         for j in range(size - body):
-            weight = cutoff + scale * math.expm1(-shape * math.log1p(-(j + 0.5) / count)) / shape
-            weight = weight if weight < 1 else 1.0
+            weight = work[0, j]
             total += weight
             if weights[row, body + j] > 1e-200:
                 weighted += weight / weights[row, body + j] * (math.exp(-peak) if peak else 1.0)

@@ -18,7 +18,7 @@ from xrmcmc.runs.labels import chain_names, element_labels, run_levels
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.marks import presence_values
 from xrmcmc.runs.variables import as_numbers, covered_names, element_dims, is_numeric, with_draws
-from xrmcmc.runs.variants.each import each_run, holds_variants
+from xrmcmc.runs.variants.each import each_run, holds_variants, one_run
 
 LARGEST = 1e300  # Matplotlib overflows on a range much wider.
 
@@ -33,6 +33,7 @@ class Chains:
     warmup: int
     divergent: np.ndarray  # Shaped (chain, draw).
     is_split: bool
+    has_empty_draws: bool = False  # Which were left out.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,8 @@ class Element:
         expected = int(self.chains.present[:, self.chains.warmup :].sum())
         if lost := expected - sum(map(len, self.kept)):
             return "no finite draws" if lost == expected else count(lost, "non-finite draw")
+        if self.chains.has_empty_draws:
+            return "empty draws left out"
         return f"constant at {self.bounds[0]:.4g}" if self.bounds[0] == self.bounds[1] else ""
 
 
@@ -80,7 +83,9 @@ class Source:
     """One run as it was alone. Nothing is read until it is asked for."""
 
     def __init__(self, name: str, run: xr.Dataset, *, is_variant: bool) -> None:
-        self.name, self.run = name, run
+        runs = Runs(run)
+        self.name, self.as_given, self._has_empty_draws = name, run, bool(runs.marks.unexplained[0])
+        self.run = run = one_run(runs, 0, trim=True) if self._has_empty_draws else run
         self._is_variant = is_variant
         self.variables = {
             key: v for key, v in with_draws(run).items() if not names.is_mark(key) and _may_hold_numbers(v)
@@ -143,9 +148,10 @@ class Source:
         if names.DIVERGENT in self.variables:
             flags = self.numbers(names.DIVERGENT).values > 0
             divergent |= flags.reshape(*flags.shape[:2], -1).any(axis=2)
-        # Empty draws that no mark calls padding are shown as the NaN that they are.
-        present = np.broadcast_to(runs.present[0] | runs.marks.unexplained[0], divergent.shape)
-        return Chains(titles, draws, present, int(np.searchsorted(draws, 0)), divergent, is_split)
+        present = np.broadcast_to(runs.present[0], divergent.shape)
+        return Chains(
+            titles, draws, present, int(np.searchsorted(draws, 0)), divergent, is_split, self._has_empty_draws
+        )
 
     def _own_chains(self, number: int) -> Chains:
         """For a variable without a chain dimension."""

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.errors import warn
-from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, PARENT_CHAIN, is_mark, is_statistic
+from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, LOG_WEIGHT, PARENT_CHAIN, is_mark, is_statistic
 from xrmcmc.runs.description import unequal_chains
 from xrmcmc.runs.labels import coordinates_along, labels_along
 from xrmcmc.runs.layout import Layout, Runs, with_kept_draws
@@ -37,7 +37,7 @@ def split(run: xr.Dataset) -> xr.Dataset:
     for name, variable in run.variables.items():
         is_label = name in run.coords
         if name in (CHAIN, DRAW) or (
-            DRAW in variable.dims and (is_mark(name) or (is_label and marks.present is not None))
+            DRAW in variable.dims and (is_mark(name) or (is_label and marks.present is not None and name != LOG_WEIGHT))
         ):
             continue
         if DRAW in variable.dims:

@@ -6,7 +6,15 @@ import xarray as xr
 from xrmcmc.errors import count, require_count
 from xrmcmc.numerics.gather import as_slice
 from xrmcmc.runs.cells import at_once
-from xrmcmc.runs.conventions import CHAIN, DRAW, DROPPED_ATTRIBUTE, PRESENT, WARMUP_REMOVED, is_mark
+from xrmcmc.runs.conventions import (
+    CHAIN,
+    DRAW,
+    DROPPED_ATTRIBUTE,
+    PRESENT,
+    RESAMPLED_ATTRIBUTE,
+    WARMUP_REMOVED,
+    is_mark,
+)
 from xrmcmc.runs.labels import chain_names, run_names, within
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.marks import COPIES, Marks, scope_of, write_marks
@@ -27,6 +35,10 @@ def warmup(run: xr.Dataset, draws: int | None = None, *, fraction: float | None 
     if runs.is_split:
         raise ValueError("These chains are already split. Drop the warm-up first: warmup().split().")
     present, removed = runs.present, runs.marks.warmup_removed
+    if RESAMPLED_ATTRIBUTE in runs.data.variables[DRAW].attrs and (
+        draws or fraction or not (draws == 0 or removed.all())
+    ):
+        raise ValueError("These chains were pooled by resampling. Drop the warm-up first: warmup().resample().")
     lengths = present.sum(axis=2)
     if fraction is not None:
         dropped = np.minimum(np.floor(fraction * lengths + 1e-9).astype(np.intp), lengths - 1)

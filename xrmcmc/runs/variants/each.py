@@ -40,10 +40,14 @@ def holds_variants(runs: Runs) -> bool:
     return bool(runs.dims) or names.VARIANT_RECORD in runs.data.variables or names.MARKS_COPY in runs.data.variables
 
 
-def one_run(runs: Runs, position: int) -> xr.Dataset:
-    """One run with its own chains, draws, marks and attributes. It keeps empty draws that are not known as padding."""
+def one_run(runs: Runs, position: int, *, trim: bool = False) -> xr.Dataset:
+    """One run with its own chains, draws, marks and attributes.
+
+    Empty draws that are not known to be padding stay, so that it still fails `check`, unless `trim` is set.
+    """
     marks, layout, own = runs.marks, runs.layouts[position], slice(position, position + 1)
-    chains, draws = (slice(None),) * 2 if marks.unexplained[position] else layout.indexers
+    unexplained = marks.unexplained[own] & (not trim)
+    chains, draws = (slice(None),) * 2 if unexplained[0] or not layout.size else layout.indexers
     if not runs.dims and marks.present is None and not holds_variants(runs):
         return runs.data
     run = runs.data.isel({**dict(zip(runs.dims, np.unravel_index(position, runs.shape))), CHAIN: chains, DRAW: draws})
@@ -51,7 +55,7 @@ def one_run(runs: Runs, position: int) -> xr.Dataset:
     run.attrs = attributes_of(runs, position)
     present = None if marks.present is None else marks.present[own][:, chains][..., draws]
     removed, ensemble = marks.warmup_removed[own][:, chains], marks.ensemble[own][:, chains]
-    return write_marks(run, Marks((), present, marks.unexplained[own], removed, ensemble))
+    return write_marks(run, Marks((), present, unexplained, removed, ensemble))
 
 
 def attributes_of(runs: Runs, position: int) -> dict[Any, Any]:
