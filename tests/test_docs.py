@@ -66,7 +66,7 @@ def test_ci_runs_the_readmes_test_command():
 
 def test_the_api_page_names_every_public_call_and_option():
     page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    calls = {name: getattr(xrmcmc, name) for name in xrmcmc.__all__} | vars(xrmcmc.Draws)
+    calls = {name: getattr(xrmcmc, name) for name in xrmcmc.__all__} | dict(inspect.getmembers(xrmcmc.Draws))
     for name, call in calls.items():
         if not name.startswith("_"):
             (row,) = [line for line in page.splitlines() if re.match(rf"\| `{name}\b[`(]", line)]

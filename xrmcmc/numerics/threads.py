@@ -15,8 +15,16 @@ _limit: int | None = None
 class set_threads:
     """Limit the threads that xrmcmc uses, for good or inside a `with` block.
 
-    `None` restores the default: `XRMCMC_THREADS` if set, else every core that the process may use.
+    Results never depend on the number of threads.
 
+    Parameters
+    ----------
+    threads
+        The most to use. `None` restores the default: `XRMCMC_THREADS` if that is set, and otherwise every core
+        that the process may use.
+
+    Examples
+    --------
     >>> with set_threads(1):
     ...     thread_count()
     1

@@ -1,0 +1,108 @@
+"""The accessor's criteria, which say how well a model predicts."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import xarray as xr
+
+from xrmcmc import containers
+from xrmcmc.accessor.base import Base, Data
+from xrmcmc.comparison import dic, predictive
+from xrmcmc.comparison.dic import HasDeviance
+from xrmcmc.comparison.terms import Name
+
+
+class Criteria(Base[Data]):
+    def loo(self, name: Name = None) -> xr.Dataset:
+        """How well the model predicts each observation when that is left out, by Pareto-smoothed importance sampling.
+
+        Parameters
+        ----------
+        name
+            The pointwise log-likelihood: a variable such as "log_lik_y", its observed variable "y", or a list of
+            them. By default it is those that `select` named, or else `log_lik`, or else the only `log_lik_*`. Several
+            are used together unasked only if they came from one ArviZ group.
+
+        Returns
+        -------
+        xarray.Dataset
+            `elpd` (higher is better), its `se`, the effective number of parameters `p`, and for each observation
+            `elpd_i` and `pareto_k`. The attribute `covers` names the variables used. A k above `k_limit` is
+            unreliable, and gets a warning. k is NaN where the largest weights are tied, and -inf where all are equal.
+
+        Raises
+        ------
+        ValueError
+            If the log-likelihood is summed over the observations or is not finite, or the draws are weighted.
+
+        References
+        ----------
+        Vehtari, Gelman and Gabry (2017), Practical Bayesian model evaluation using leave-one-out cross-validation
+        and WAIC. doi:10.1007/s11222-016-9696-4
+
+        Examples
+        --------
+        >>> y = xr.DataArray([2.0, 3.5, 4.0], dims="observation")
+        >>> run.mcmc.derive(log_lik=lambda d: -((y - d["mu"]) ** 2) / 18).loo()["elpd"].round(1).item()
+        -0.3
+        """
+        return containers.apply(containers.as_log_likelihood(self._source), partial(predictive.loo, name=name))
+
+    def waic(self, name: Name = None) -> xr.Dataset:
+        """The widely applicable information criterion, on the log scale. `loo` is the more robust.
+
+        Parameters
+        ----------
+        name
+            The pointwise log-likelihood, as in `loo`, whose errors apply too.
+
+        Returns
+        -------
+        xarray.Dataset
+            `elpd` (higher is better), its `se`, the penalty `p`, and for each observation `elpd_i` and `p_i`.
+            A `p_i` above 0.4 is unreliable, and gets a warning.
+
+        References
+        ----------
+        Vehtari, Gelman and Gabry (2017), Practical Bayesian model evaluation using leave-one-out cross-validation
+        and WAIC. doi:10.1007/s11222-016-9696-4
+
+        Examples
+        --------
+        >>> y = xr.DataArray([2.0, 3.5, 4.0], dims="observation")
+        >>> run.mcmc.derive(log_lik=lambda d: -((y - d["mu"]) ** 2) / 8).waic()["elpd"].round(1).item()
+        -0.8
+        """
+        return containers.apply(containers.as_log_likelihood(self._source), partial(predictive.waic, name=name))
+
+    def dic(self, model: HasDeviance | Mapping[Any, HasDeviance] | None = None, *, name: Name = None) -> xr.Dataset:
+        """The deviance information criterion: the mean deviance plus a penalty p_D. Lower is better.
+
+        Parameters
+        ----------
+        model
+            The `Model` that made the run, or a dict of them by variant. With it, p_D is the mean deviance less
+            the deviance at the posterior mean. Without it, p_D is half the variance of the deviance. The two are
+            not comparable.
+        name
+            The log-likelihood, as in `loo`; it may be a total. A BUGS `deviance` variable serves if there is none.
+
+        Returns
+        -------
+        xarray.Dataset
+            `dic`, `p_d`, the mean deviance `d_bar` and `d_at_mean`. The attribute `penalty` says which p_D it is.
+            If the mean is outside the support they are NaN, and if p_D is negative unreliable, with a warning.
+            Weighted draws are refused.
+
+        References
+        ----------
+        Spiegelhalter, Best, Carlin and van der Linde (2002), Bayesian measures of model complexity and fit.
+        doi:10.1111/1467-9868.00353
+
+        Examples
+        --------
+        >>> run.assign(deviance=(run["mu"] - 3) ** 2).mcmc.dic()["p_d"].round().item()
+        1.0
+        """
+        return containers.with_models(containers.as_log_likelihood(self._source), partial(dic.dic, name=name), model)

@@ -1,0 +1,273 @@
+"""The accessor's summaries, which describe the posterior."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from xrmcmc.accessor.base import Base, Data
+from xrmcmc.engine import measurement
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.functions import Function
+from xrmcmc.summaries import dependence, expectation, pooled, prediction, table, transitions
+
+
+class Summaries(Base[Data]):
+    def summary(
+        self,
+        *,
+        quantiles: float | Sequence[float] = (0.025, 0.5, 0.975),
+        hdi: float | None = None,
+        rhat: str = "rank",
+        ess: str | Sequence[str] = ("bulk", "tail"),
+        mcse: str = "mean",
+        per_chain: bool = False,
+    ) -> pd.DataFrame:
+        """A table of each element's estimates, their Monte Carlo errors, ESS and R-hat.
+
+        Parameters
+        ----------
+        quantiles
+            The probabilities of the quantiles to show; may be empty.
+        hdi
+            The probability of a highest-density interval to add.
+        rhat, ess, mcse
+            The methods, as in `Draws.rhat`, `Draws.ess` and `Draws.mcse`. Each of `ess` gets a column.
+        per_chain
+            Whether each chain gets a row of its own.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each element that is not absent, at full precision. It is shown with only the digits that
+            the Monte Carlo error supports.
+
+        Examples
+        --------
+        >>> run.mcmc.summary(quantiles=0.5).columns.tolist()
+        ['mean', 'sd', 'q50', 'mcse_mean', 'mcse_sd', 'ess_bulk', 'ess_tail', 'rhat']
+        """
+        options = {"quantiles": quantiles, "hdi": hdi, "rhat": rhat, "ess": ess, "mcse": mcse, "per_chain": per_chain}
+        return self._apply(table.summary, **options)
+
+    def mean(self) -> Data:
+        """The posterior mean, pooled over chains.
+
+        Returns
+        -------
+        xarray object
+            One number for each element.
+
+        Examples
+        --------
+        >>> run.mcmc.mean()["mu"].round(1).item()
+        3.0
+        """
+        return self._alike(pooled.mean)
+
+    def sd(self) -> Data:
+        """The posterior standard deviation, pooled over chains.
+
+        Returns
+        -------
+        xarray object
+            One number for each element. The variance divides by S - 1, so a single draw gives NaN.
+
+        Examples
+        --------
+        >>> run.mcmc.sd()["mu"].round(1).item()
+        1.0
+        """
+        return self._alike(pooled.sd)
+
+    def median(self) -> Data:
+        """The posterior median, pooled over chains.
+
+        Returns
+        -------
+        xarray object
+            One number for each element, interpolated as in `quantile`.
+
+        Examples
+        --------
+        >>> run.mcmc.median()["mu"].round(1).item()
+        3.0
+        """
+        return self._alike(pooled.median)
+
+    def quantile(self, q: float | Sequence[float]) -> Data:
+        """Posterior quantiles, pooled over chains and interpolated linearly, as NumPy does by default.
+
+        Parameters
+        ----------
+        q
+            One probability or several, strictly between 0 and 1.
+
+        Returns
+        -------
+        xarray object
+            One number for each element, or several along `quantile`.
+
+        Examples
+        --------
+        >>> run.mcmc.quantile([0.16, 0.84])["mu"].round(1).values
+        array([2., 4.])
+        """
+        return self._alike(pooled.quantile, q=q)
+
+    def interval(self, prob: float | Sequence[float] = 0.95, *, kind: str = "equal_tailed") -> Data:
+        """Credible intervals, pooled over chains.
+
+        Parameters
+        ----------
+        prob
+            The probability that an interval holds, or several.
+        kind
+            "equal_tailed" leaves as much out on each side. "hdi" is the narrowest interval, and presumes one mode.
+
+        Returns
+        -------
+        xarray object
+            The "lower" and "upper" ends along `bound`, and along `prob` if there are several.
+
+        References
+        ----------
+        Chen and Shao (1999), Monte Carlo estimation of Bayesian credible and HPD intervals.
+        doi:10.1080/10618600.1999.10474802
+
+        Examples
+        --------
+        >>> run.mcmc.interval()["mu"].round().values
+        array([1., 5.])
+        """
+        return self._alike(pooled.interval, prob=prob, kind=kind)
+
+    def cov(self) -> pd.DataFrame:
+        """The posterior covariance of every pair of elements, of which there may be 20,000.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row and a column for each element.
+
+        Examples
+        --------
+        >>> float(run.mcmc.cov().loc["mu", "mu"].round(1))
+        1.0
+        """
+        return self._apply(dependence.cov)
+
+    def corr(self) -> pd.DataFrame:
+        """The posterior correlation of every pair of elements, of which there may be 20,000.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row and a column for each element; NaN for one that is constant.
+
+        Examples
+        --------
+        >>> float(run.mcmc.derive(twice=2 * run["mu"]).corr().loc["mu", "twice"].round(6))
+        1.0
+        """
+        return self._apply(dependence.corr)
+
+    def expect(self, function: Function | None = None, /, **named: Function) -> pd.DataFrame:
+        """The posterior mean of any function of the draws; of a condition, its probability.
+
+        Parameters
+        ----------
+        function, **named
+            Functions of one run's kept draws that give a value for every draw.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `estimate`, its `mcse` and its `ess`, for each element of each function. They are NaN if the function
+            depends on a draw that is NaN. A condition that always or never holds has no `mcse`.
+
+        Examples
+        --------
+        >>> float(run.mcmc.expect(high=lambda d: d["mu"] > 4).loc["high", "estimate"].round(1))
+        0.2
+        """
+        return self._apply(expectation.expect, function=function, named=named)
+
+    def predict(
+        self,
+        function: Callable[..., Any],
+        *,
+        seed: Any = None,
+        dims: str | Sequence[str] | None = None,
+        name: str = "predicted",
+    ) -> xr.DataArray:
+        """Posterior predictive draws: simulate new data once for each kept draw.
+
+        Parameters
+        ----------
+        function
+            Takes a NumPy generator and then variables of the run by name, and returns a number or an array.
+        seed
+            Anything that `numpy.random.default_rng` takes.
+        dims
+            The names of the dimensions of what the function returns, where its arguments do not show them.
+        name
+            The name of the result.
+
+        Returns
+        -------
+        xarray.DataArray
+            The simulations along `chain` and `draw`; NaN where an argument is. Any weights come along as a coordinate.
+
+        Examples
+        --------
+        >>> run.mcmc.predict(lambda rng, mu: rng.normal(mu, 1), seed=2).mcmc.sd().round(1).item()
+        1.4
+        """
+        return self._apply(prediction.predict, function=function, seed=seed, dims=dims, name=name)
+
+    def transitions(self, name: Hashable) -> pd.DataFrame:
+        """How a discrete element moves between its states, of which there may be 1,000.
+
+        Parameters
+        ----------
+        name
+            A scalar variable, or one element such as "z[3]".
+
+        Returns
+        -------
+        pandas.DataFrame
+            The probability of moving from each row's state to each column's, and the `stationary` distribution that
+            follows. That is NaN, with a warning, if the chains settle in separate sets of states. Weighted draws
+            are refused.
+
+        Examples
+        --------
+        >>> run.mcmc.derive(high=run["mu"] > 3).transitions("high")["stationary"].round(1).tolist()
+        [0.5, 0.5]
+        """
+        return self._apply(transitions.transitions, name=name)
+
+    def measure(self, estimator: Estimator, *, along: Mapping[str, Sequence[Any]] | None = None) -> Data:
+        """A statistic of your own, for every element of every run.
+
+        Parameters
+        ----------
+        estimator
+            An `Estimator`.
+        along
+            If it gives several numbers for each element: a dimension for them, with its labels. By default `column`.
+
+        Returns
+        -------
+        xarray object
+            Labelled like any other statistic.
+
+        Examples
+        --------
+        >>> extremes = xrmcmc.Estimator(lambda block: block.pooled.bounds.T, width=2)
+        >>> run.mcmc.measure(extremes, along={"end": ["least", "greatest"]})["theta"].dims
+        ('theta_dim_0', 'end')
+        """
+        return self._alike(measurement.measure, estimator=estimator, along=along)
