@@ -16,6 +16,7 @@ def test_the_log_weights_of_rs_posterior():
     run = load(FILES / "weights/posterior.csv.gz")
     assert variables_of(run) == ["mu", "log_weight__"]
     assert weighted_moments(run, "mu") == pytest.approx((0.9954, 0.990), abs=1e-3)
+    assert float(run.mcmc.mean().mu) == pytest.approx(0.9954, abs=1e-4)
 
 
 def test_a_column_called_weight_is_asked_about():

@@ -16,14 +16,13 @@ from xrmcmc.io.limits import progress, require_memory
 from xrmcmc.io.paths import natural_order
 from xrmcmc.io.selection import chosen
 from xrmcmc.io.tables.grid import RowError
-from xrmcmc.io.tables.weights import LOG_WEIGHT, WEIGHT, apply_weights, require_weights
+from xrmcmc.io.tables.weights import WEIGHT, apply_weights, require_weights
 from xrmcmc.io.text.file import TextFile
 from xrmcmc.io.text.numbers import read_numbers
 from xrmcmc.io.text.rows import Rows, require_room, warn_of_cut_rows
-from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, PRESENT, VARIANT, is_statistic
+from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, LOG_WEIGHT, NESTED, PRESENT, VARIANT, is_statistic
 from xrmcmc.runs.marks import mark_present, mark_warmup_removed, presence_values
 
-NESTED = "nested__"
 _NO_ROOT = "(no root)"  # Given only a folder, Cobaya writes 1.txt and updated.yaml.
 _CHAIN_NAME = re.compile(r"(.*?)(?:(?:^|[._])([0-9]{1,9}))?\.txt(?:\.gz)?", re.IGNORECASE)
 _MONTEPYTHON_ROOT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}_[0-9]+_")

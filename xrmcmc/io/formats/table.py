@@ -51,10 +51,8 @@ def read_in_dialects(
     names = [name for name, _ in headings]
     keys = find_keys(names)
     require_room(files, dialects[0].row_bytes, len(names))
-    blocks_of = min(1 + len(dialects[0].names) // 100, 32)  # pandas has a cost for each column of each block.
     found = [
-        Rows(file, own.separator, own.decimal).find(own.offset, ends_lines=is_log, blocks_of=blocks_of)
-        for file, own in zip(files, dialects)
+        Rows(file, own.separator, own.decimal).find(own.offset, ends_lines=is_log) for file, own in zip(files, dialects)
     ]
     layouts = [
         Fields(

@@ -11,10 +11,9 @@ from xrmcmc.io.limits import require_memory
 from xrmcmc.io.tables.columns import Columns
 from xrmcmc.io.tables.grid import RowError
 from xrmcmc.io.tables.options import Column
-from xrmcmc.runs.conventions import CHAIN, DRAW, PRESENT
+from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_WEIGHT, PRESENT
 from xrmcmc.runs.marks import presence_values
 
-LOG_WEIGHT = "log_weight__"
 WEIGHT = "weight__"  # What the column is called until `apply_weights` takes it.
 _MOST_REPEATS = 10**7  # Larger numbers look whole only because their decimals were not printed.
 _LIKE_WEIGHTS = re.compile(r"\.?(?:(?:log|ln)[_. ]?(?:weights?|wt|w)|weights?|multiplicity)", re.IGNORECASE)

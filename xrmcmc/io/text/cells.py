@@ -74,7 +74,8 @@ def read_cells(rows: Rows, fields: Fields, out: np.ndarray, advance: Callable[[i
                     texts.setdefault(column, np.full(rows.count, None, object))
                 texts[column][own] = spelled[codes]
 
-    rows.for_each_block(parse, advance)
+    # pandas has a cost for each column of each block.
+    rows.in_larger_blocks(min(1 + fields.count // 100, 32)).for_each_block(parse, advance)
     return texts
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,12 +41,12 @@ class Rows:
     count: int = 0
     is_cut: bool = False
 
-    def find(self, offset: int, *, ends_lines: bool, blocks_of: int = 1) -> "Rows":
+    def find(self, offset: int, *, ends_lines: bool) -> "Rows":
         """Locate the rows from a byte offset on. If the writer `ends_lines`, an unended one was cut, and is no row."""
         with self.file.open() as file:
             file.seek(offset)
             pending = b""
-            while data := file.read(max(blocks_of * BLOCK_BYTES, len(pending))):
+            while data := file.read(max(BLOCK_BYTES, len(pending))):
                 data = pending + data
                 size = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
                 self._add(data, offset, size)
@@ -99,6 +99,17 @@ class Rows:
         return ValueError(
             f"{self.place(row)} has {found:,} fields where {expected:,} are expected. Mend or remove that line."
         )
+
+    def in_larger_blocks(self, count: int) -> "Rows":
+        """The same rows, with each `count` blocks made one."""
+        blocks = []
+        for start in range(0, len(self.blocks), count):
+            parts = self.blocks[start : start + count]
+            first, last = parts[0], parts[-1]
+            starts = np.concatenate([part.starts + np.int64(part.offset - first.offset) for part in parts])
+            ends = np.concatenate([part.ends + np.int64(part.offset - first.offset) for part in parts])
+            blocks.append(first._replace(size=last.offset + last.size - first.offset, starts=starts, ends=ends))
+        return replace(self, blocks=blocks)
 
     def for_each_block(self, parse: Callable[[Block, bytes], None], advance: Callable[[int], object]) -> None:
         """Call a function of each block and its bytes, on several threads."""
