@@ -94,7 +94,7 @@ def test_a_change_to_one_kernel_recompiles_its_callers_and_clears_the_old_code(t
     package = tmp_path / "xrmcmc"
     (package / "numerics").mkdir(parents=True)
     shutil.copy(ROOT / "xrmcmc" / "numerics" / "compiled.py", package / "numerics")
-    header = "from xrmcmc.numerics.compiled import kernel\n"
+    header = "\nfrom xrmcmc.numerics.compiled import kernel\n"
     (package / "caller.py").write_text(
         f"{header}from xrmcmc.callee import inner\n@kernel\ndef outer():\n    return inner() + 1\n"
     )

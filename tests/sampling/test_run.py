@@ -45,6 +45,7 @@ def test_a_run_is_labelled_and_says_how_it_was_made(tmp_path):
     assert run.attrs["steps"] == "Metropolis(['mu', 'tau', 'z'])"
     assert (run["present__"].dims, run["present__"].dtype) == (("chain", "draw"), np.float32)
     assert (run["present__"] == 1).all()
+    assert run["z"].mcmc.warmup().data.sizes["draw"] == 40  # The mark of warm-up survives on one variable.
     assert (run.attrs["seed"], run.attrs["status"]) == (str(2**127 + 1), "complete")
     assert xrmcmc.__version__ in run.attrs["sampler"]
     assert json.loads(run.attrs["sampler_settings"])["warmup"] == 50

@@ -14,7 +14,7 @@ from typing import Any
 
 _NUMERICS = Path(__file__).parent
 _PACKAGE = _NUMERICS.parent
-_DEFINES_KERNELS = re.compile(rb"^(from|import) (numba|xrmcmc\.numerics\.compiled)\b", re.MULTILINE)
+_DEFINES_KERNELS = re.compile(rb"\n(from|import) (numba|xrmcmc\.numerics\.compiled)\b")
 _creating = threading.RLock()
 _kernel_functions: set[Callable[..., Any]] = set()  # Users' functions are compiled anew in each process, unannounced.
 

@@ -127,7 +127,7 @@ class Runner:
         """All that the next iteration depends on, as 64-bit words."""
         state: Any = self._rng.bit_generator.state
         generator = state["state"]["state"].view(np.int64), [state["has_uint32"], state["uinteger"]]
-        return np.concatenate([*generator, *self._views(self.chain.iteration)])
+        return np.concatenate([*generator, np.concatenate(self._views(self.chain.iteration)).view(np.int64)])
 
     def fits(self, words: np.ndarray, iteration: int) -> bool:
         """Whether `export` gives that many words at that iteration."""
@@ -143,7 +143,7 @@ class Runner:
         }
         start = _GENERATOR_WORDS
         for view in self._views(iteration):
-            view[:], start = words[start : start + view.size], start + view.size
+            view.view(np.int64)[:], start = words[start : start + view.size], start + view.size
 
     def failure(self) -> BaseException:
         """Why a chain that is not running stopped."""

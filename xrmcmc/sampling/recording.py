@@ -11,7 +11,7 @@ import xarray as xr
 from xrmcmc.models.parameters import LARGEST_INTEGER
 from xrmcmc.models.target import Recorded, Target, has_density
 from xrmcmc.runs.conventions import CHAIN, DIVERGENT, DRAW, LOG_DENSITY, MARKS, PRESENT, WARMUP_REMOVED
-from xrmcmc.runs.marks import mark_present, mark_warmup_removed, presence_values
+from xrmcmc.runs.marks import mark_present, presence_values
 from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.steps.base import Step
 
@@ -105,14 +105,14 @@ class Recording:
             values = _joined([part[name] for part in parts], 1)
             variables[name] = xr.Variable((CHAIN, DRAW, *dims), values, self._variable_attrs.get(name), fastpath=True)
         variables |= self._fixed
-        # The marks are cheaper to make now than by assignment.
+        # The marks are cheaper to make now than by assignment. `mark_present` copies them to the coordinates.
         if self.settings.warmup:
             variables[WARMUP_REMOVED] = (), np.int8(1)
         present = [part.get(PRESENT, np.ones((self.settings.chains, part[DRAW].size), "f4")) for part in parts]
         variables[PRESENT] = (CHAIN, DRAW), _joined(present, 1)
         labels = DRAW, _joined([part[DRAW] for part in parts], 0), self._variable_attrs.get(DRAW)
         run = xr.Dataset(variables, {CHAIN: None, DRAW: labels, **self._coords}, {**self._attrs, **attrs})
-        return mark_present(mark_warmup_removed(run) if self.settings.warmup else run)
+        return mark_present(run)
 
 
 def _joined(arrays: Sequence[np.ndarray], axis: int) -> np.ndarray:

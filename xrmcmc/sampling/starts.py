@@ -45,14 +45,15 @@ def _given(target: Target, sweep: Sequence[Step], init: Mapping[str, Any]) -> np
 
 def _objection(density: Density, flat: np.ndarray) -> str:
     """Why a chain cannot start here, or nothing."""
-    lp = density(flat)
+    target = density.target
+    lp, gradient = density.with_gradient(flat) if target.gradient and not target.terms else (density(flat), None)
     if lp == math.inf:
         raise ValueError(f"The log density is +inf at the start {density.describe(flat)}. It must be finite, or -inf.")
     if not lp > -math.inf:
         return f"The log density is {lp}"
-    if density.target.gradient and not np.isfinite(density.with_gradient(flat)[1]).all():
-        return "The gradient is not finite"
-    return ""
+    if target.gradient and gradient is None:
+        gradient = density.with_gradient(flat)[1]
+    return "" if gradient is None or np.isfinite(gradient).all() else "The gradient is not finite"
 
 
 def find_starts(

@@ -33,12 +33,13 @@ _WORD = ir.IntType(64)
 
 
 class Field(NamedTuple):
-    """A field's Numba type, the words that it takes, and an array's dtype and, if it is fixed, its shape."""
+    """A field's Numba type and the words that it takes. An array also has a dtype."""
 
     kind: Any
     words: int = 1
     dtype: Any = None
-    shape: tuple[int, ...] | None = None
+    shape: tuple[int, ...] | None = None  # If it is fixed.
+    struct: Any = None  # The class of a nested struct.
 
 
 def array_of(dtype: Any, ndim: int) -> Field:
@@ -92,7 +93,7 @@ class Struct:
         places = dict(cls.numba_type.places)
         for name, annotation in inspect.get_annotations(cls).items():
             field = annotation if isinstance(annotation, Field) else _FIELDS.get(annotation)
-            field = field or Field(annotation.numba_type)
+            field = field or Field(annotation.numba_type, struct=annotation)
             places[name] = cls._length, field
             if annotation is int or annotation is float:
                 setattr(cls, name, _number(cls._length, annotation))
@@ -113,8 +114,9 @@ class Struct:
             word, field = places[name]
             if field.dtype is not None:
                 if type(value) is tuple:
-                    ints[word], start, end = self.address + 8 * end, end, end + math.prod(value)
-                    value = buffer[start:end].reshape(value)
+                    ints[word] = self.address + 8 * end
+                    value = np.ndarray(value, float, buffer, 8 * end)
+                    end += value.size
                 else:
                     ints[word] = value.ctypes.data
                 fits = value.dtype == field.dtype and value.ndim == field.words - 1 and value.flags.c_contiguous
@@ -122,8 +124,8 @@ class Struct:
                     raise TypeError(f"{type(self).__name__}.{name} must be {field.kind}.")
                 for axis, length in enumerate(value.shape, word + 1):
                     ints[axis] = length
-            elif type(field.kind) is StructType:
-                if not any(vars(parent).get("numba_type") is field.kind for parent in type(value).__mro__):
+            elif field.struct:
+                if not isinstance(value, field.struct):
                     raise TypeError(f"{type(self).__name__}.{name} must be a {field.kind}.")
                 ints[word] = value.address
             elif field.kind is _GENERATOR:
@@ -131,15 +133,14 @@ class Struct:
             setattr(self, name, value)
 
     def saved(self, *, in_warmup: bool) -> list[np.ndarray]:
-        """Writable views, as raw words, of the fields that carry over, here and in the structs among them."""
+        """Writable views of the fields that carry over, nested ones too. Their bits count, not their type."""
         views = []
         for name in self.SAVED + self.SAVED_IN_WARMUP * in_warmup:
             word, field = self.numba_type.places[name]
-            if type(field.kind) is StructType:
+            if field.struct:
                 views += getattr(self, name).saved(in_warmup=in_warmup)
             else:
-                array = self._buffer[word : word + 1] if field.dtype is None else getattr(self, name).ravel()
-                views.append(array.view(np.int64))
+                views.append(self._buffer[word : word + 1] if field.dtype is None else getattr(self, name).ravel())
         return views
 
 
