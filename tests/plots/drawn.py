@@ -9,7 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 import xrmcmc
-from tests.simulate import DATA, ar1
+from tests.simulate import DATA, ar1, labelled_run, run_of
 
 ELEMENT_PLOTS = ("trace", "rank", "autocorr", "running", "density", "pair", "forest")
 NAMES = ["<script>alert(1)</script>", r"$\bad$", "=1+1", "_hidden", "</script><!--"]
@@ -46,6 +46,38 @@ def broken_run(elements=10):
 def named_run():
     values = ar1(2, (2, 100, len(NAMES)))
     return xr.Dataset({name: (("chain", "draw"), values[..., n]) for n, name in enumerate(NAMES)})
+
+
+def nested_run(live=200):
+    """Nested samples of a standard normal likelihood in two dimensions, under a flat prior on a disc of radius 1000."""
+    log_volume = -np.arange(1, 20 * live)[None] / live
+    radius, angle = 1000 * np.exp(log_volume / 2), np.random.default_rng(0).uniform(0, 2 * np.pi, log_volume.shape)
+    run = run_of(x=radius * np.cos(angle), y=radius * np.sin(angle), log_weight__=log_volume - radius**2 / 2)
+    return run.assign(nested__=np.int8(1))
+
+
+def joined(*runs):
+    return xr.concat([xrmcmc.combine(run, along="chain") for run in runs], "chain", join="outer")
+
+
+def runs_with_gaps():
+    run = labelled_run(chains=3, draws=120)
+    long, short = run.isel(chain=[0, 1]), run.isel(chain=[2], draw=slice(50))
+    groups = {
+        "posterior": run,
+        "prior": labelled_run(1, 1, 70),
+        "posterior_predictive": run[["theta"]].rename(theta="y"),
+        "observed_data": xr.Dataset({"y": ("school", [1.0, 2, 3])}, {"school": run.school}),
+    }
+    relabelled = run.isel(chain=[2]).assign_coords(draw=np.arange(120) * 2 + 61)
+    return {
+        "absent": run.assign(tau=run.tau * np.nan),
+        "all absent": xrmcmc.from_arrays({"mu": np.full((2, 50), np.nan), "tau": np.full((2, 50), np.nan)}),
+        "dead chain": run.where(run.chain != run.chain[1]),
+        "unequal": joined(long, short).mcmc.warmup().data,
+        "other labels": joined(long, relabelled),
+        "arviz": xrmcmc.from_arviz(xr.DataTree.from_dict(groups)),
+    }
 
 
 def parts(parent, gid):

@@ -18,3 +18,11 @@ def test_pareto_k_names_the_unreliable_observation():
     assert "217" in [text for text, _ in rendered_texts(figure)] and titles(figure, "right") == ["1 of 300 above 0.7"]
     assert titles(run.mcmc.plot.pareto_k("log_lik[3]", "log_lik[4]"), "right") == ["0 of 2 above 0.7"]
     assert_legible(figure)
+
+
+def test_observations_without_a_k_are_tied_or_absent_and_a_name_may_hold_brackets():
+    values = -0.01 * ar1(0, (4, 500, 3)) ** 2
+    values[..., 1], values[..., 2] = np.where(values[..., 1] < -0.01, -1.0, -0.5), np.nan
+    figure = run_of(**{"log_lik_y[a]": values}).mcmc.plot.pareto_k()
+    assert titles(figure, "right") == ["0 of 3 above 0.7, 1 tied, 1 absent"]
+    assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ["0", "1", "2"]

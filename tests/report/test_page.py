@@ -14,7 +14,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import xrmcmc
-from tests.plots.drawn import NAMES, broken_run, caption, named_run, schools
+from tests.plots.drawn import NAMES, broken_run, caption, named_run, nested_run, runs_with_gaps, schools
 from tests.simulate import ar1, labelled_run, run_of
 
 
@@ -73,6 +73,59 @@ def test_a_summary_keeps_its_column_order_and_says_when_it_is_cut(tmp_path, monk
 def test_variants_that_cannot_be_ranked_say_why(tmp_path):
     runs = {name: run_of(x=ar1(0, (2, 50)), log_lik=ar1(1, (2, 50, size)) / 9) for name, size in (("a", 3), ("b", 4))}
     assert "were fitted to different observations" in page_of(xr.DataTree.from_dict(runs), tmp_path)
+
+
+def pictures_of(page):
+    return re.findall(r'<img alt="(.*?)"', page)
+
+
+def footnotes_of(page):
+    return re.findall(r'class="footnote">(.*?)</p>', page)
+
+
+OF_CHAINS = ["Traces", "Ranks", "Autocorrelations"]
+
+
+def test_a_weighted_run_gets_weighted_estimates_and_densities(tmp_path):
+    run = labelled_run().assign(log_weight__=lambda d: 0.5 * d.mu)
+    page = page_of(run, tmp_path)
+    columns = columns_of(page)
+    assert float(columns["mean"][columns["parameter"].index("mu")]) == pytest.approx(
+        run.mcmc.mean().mu.item(), abs=0.005
+    )
+    assert footnotes_of(page) == ["The estimates are weighted."] and pictures_of(page) == [*OF_CHAINS, "Densities"]
+
+
+def test_nested_samples_get_no_pictures_of_chains(tmp_path):
+    page = page_of(nested_run(), tmp_path)
+    assert pictures_of(page) == ["Densities"] and "not chains" in footnotes_of(page)[1]
+
+
+@pytest.mark.parametrize(("join", "prefix"), [(xrmcmc.combine, ""), (xr.DataTree.from_dict, "weighted, nested: ")])
+def test_weighted_and_nested_variants_stand_beside_plain_ones(tmp_path, join, prefix):
+    plain = run_of(x=ar1(0, (2, 100)), y=ar1(1, (2, 100)), log_lik=ar1(2, (2, 100, 3)) / 9)
+    page = page_of(
+        join({"plain": plain, "weighted": plain.assign(log_weight__=plain.x), "nested": nested_run()}), tmp_path
+    )
+    assert footnotes_of(page)[0] == f"{prefix}The estimates are weighted."
+    assert pictures_of(page) == [*OF_CHAINS, "Densities", "Intervals"] and "Call resample() first" in page
+
+
+@pytest.mark.parametrize(("case", "run"), runs_with_gaps().items())
+def test_runs_with_gaps_get_a_page(tmp_path, case, run):
+    page = page_of(run, tmp_path)
+    assert columns_of(page)["parameter"] == run.mcmc.check().table.index.tolist()
+    assert pictures_of(page) == ([] if case == "all absent" else OF_CHAINS)
+    assert [note.startswith("Absent") for note in footnotes_of(page)] == [True] * ("absent" in case)
+
+
+@pytest.mark.parametrize("join", [xrmcmc.combine, xr.DataTree.from_dict])
+@pytest.mark.parametrize("other", ["absent", "all absent"])
+def test_variants_may_have_nothing_to_draw(tmp_path, join, other):
+    runs = runs_with_gaps()
+    page = page_of(join({"empty": runs["all absent"], "other": runs[other]}), tmp_path)
+    assert pictures_of(page) == ([] if other == "all absent" else [*OF_CHAINS, "Intervals"])
+    assert "empty: failed" in page
 
 
 def test_a_file_that_is_no_page_is_left_alone_and_so_is_a_page_after_an_error(tmp_path):

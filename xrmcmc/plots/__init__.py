@@ -33,6 +33,11 @@ class Plots:
     Only `trace` shows warm-up. If an element is constant, or has NaN or infinite draws, its panel says so and
     shows what it can; the other panels are unaffected.
 
+    Pictures of the posterior honour importance weights in `log_weight__`. Those that judge the chains ignore them:
+    the paths of `trace`, `rank`, `autocorr`, `energy` and the running R-hat. The caption says which. Nested samples
+    are not chains, so `rank`, `autocorr` and the running R-hat and ESS leave them out, and raise a ValueError if
+    nothing else is left.
+
     A ValueError is raised for an unknown name, for too few axes, or if a new figure would have over 400 panels.
 
     Examples
@@ -76,7 +81,7 @@ class Plots:
         Notes
         -----
         A long chain is reduced to its least and greatest draw in each of about 600 stretches, so that spikes stay.
-        NaN and infinite draws are crosses along the top.
+        NaN and infinite draws are crosses along the top. Importance weights apply to the densities alone.
 
         Examples
         --------
@@ -128,7 +133,7 @@ class Plots:
         >>> figure.axes[0].get_xlabel()
         'rank among all draws'
         """
-        return rank.rank(self._catalogue.choose(names, max_elements), Sheet(ax), bins)
+        return rank.rank(self._catalogue.choose(names, max_elements, of_chains=True), Sheet(ax), bins)
 
     def autocorr(self, *names: Hashable, max_lag: int | None = None, max_elements: int = 12, ax: Any = None) -> Figure:
         """Plot each chain's autocorrelation against the lag.
@@ -161,7 +166,7 @@ class Plots:
         >>> float(figure.axes[0].get_xlim()[1])
         10.0
         """
-        return autocorr.autocorr(self._catalogue.choose(names, max_elements), Sheet(ax), max_lag)
+        return autocorr.autocorr(self._catalogue.choose(names, max_elements, of_chains=True), Sheet(ax), max_lag)
 
     def running(
         self, *names: Hashable, stat: str = "rhat", max_elements: int = 12, ax: Any = None, **options: Any
@@ -186,7 +191,8 @@ class Plots:
 
         Notes
         -----
-        Split chains are joined again first. Where the statistic is undefined or infinite, the line has a gap.
+        Split chains are joined again first. Where the statistic is undefined or infinite, the line has a gap. The
+        mean and the ESS allow for importance weights, as in `Draws.running`.
 
         References
         ----------
@@ -203,7 +209,8 @@ class Plots:
         >>> figure.axes[0].get_ylabel()
         'ESS'
         """
-        return running.running(self._catalogue.choose(names, max_elements, overlaid=True), Sheet(ax), stat, **options)
+        selection = self._catalogue.choose(names, max_elements, overlaid=True, of_chains=stat != "mean")
+        return running.running(selection, Sheet(ax), stat, **options)
 
     def density(self, *names: Hashable, per_chain: bool = True, max_elements: int = 12, ax: Any = None) -> Figure:
         """Plot each element's marginal density.
@@ -226,6 +233,9 @@ class Plots:
         The curve is a Gaussian kernel estimate, reflected at the least and the greatest draw so that it respects
         bounds. The far ends of heavy tails are left out. Whole numbers with a range of up to 60 get a histogram, and
         a constant gets a spike.
+
+        With importance weights, the range follows the weight, and the bandwidth comes from the effective number of
+        draws, 1 / sum(w**2). A chain's curve has that chain's weights, scaled to sum to 1.
 
         Examples
         --------
@@ -259,7 +269,8 @@ class Plots:
         Notes
         -----
         A panel shows about 4,000 evenly spaced draws, and up to 4,000 divergent ones besides. A single element gives
-        its density alone.
+        its density alone. Weighted draws are chosen in proportion to their weights, and the axes cover the weight
+        and the divergences.
 
         References
         ----------
@@ -296,7 +307,8 @@ class Plots:
 
         Notes
         -----
-        An element with a NaN or infinite draw has no intervals, and its row says why.
+        An element with a NaN or infinite draw has no intervals, and its row says why. With or without importance
+        weights, the numbers are those of `Draws.median` and `Draws.interval`.
 
         Examples
         --------
@@ -381,6 +393,10 @@ class Plots:
         If each replicate is a single number, their one density is set against all the observations. Otherwise a
         ValueError is raised unless the observations have the shape of a replicate, or are that array flattened.
 
+        A named variable has the run's importance weights, and a result of `Draws.predict` carries its own. Intervals
+        are then weighted, and replicates are chosen by weight. An array with a replicate for each draw of a weighted
+        run, but without the weights, raises a ValueError.
+
         References
         ----------
         Gabry, Simpson, Vehtari, Betancourt and Gelman (2019). Visualization in Bayesian workflow. Journal of the
@@ -421,8 +437,9 @@ class Plots:
 
         Notes
         -----
-        An infinite k is drawn at the top of the panel, and undefined ones are counted above it. A ValueError is
-        raised if there is no pointwise log-likelihood.
+        An infinite k is drawn at the top of the panel, and observations without a k are counted above it: "tied" if
+        their largest weights are, and "absent" if they are NaN in every draw. As in `Draws.loo`, a ValueError is
+        raised if there is no pointwise log-likelihood, or if the run has importance weights.
 
         References
         ----------

@@ -9,7 +9,7 @@ from xrmcmc.diagnostics import autocorrelation
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
 from xrmcmc.plots.drawing.style import add_level, add_lines, number_ticks, title_panel
-from xrmcmc.plots.selection.catalogue import Selection
+from xrmcmc.plots.selection.catalogue import UNWEIGHTED, Selection
 from xrmcmc.plots.selection.elements import measure
 
 
@@ -19,7 +19,7 @@ def autocorr(selection: Selection, sheet: Sheet, max_lag: int | None = None) -> 
     last = max(lags[-1] for lags, _ in results.values())
     least = min(np.fmin.reduce(values, axis=None, initial=-0.1) for _, values in results.values())
     grid = Grid.wrapping(len(elements), gap=(0.3, 0.35), left=0.6)
-    figure, panels = sheet.panels(grid, range(len(elements)), colouring.legend(), selection.caption)
+    figure, panels = sheet.panels(grid, range(len(elements)), colouring.legend(), selection.caption(UNWEIGHTED))
     for element, axes, (lowest, first) in zip(elements, panels, sheet.on_edges(grid, len(elements))):
         lags, values = results[element]
         add_level(axes, 0)

@@ -8,8 +8,9 @@ from xrmcmc.diagnostics.energy import bfmi
 from xrmcmc.plots.drawing.densities import draw_densities
 from xrmcmc.plots.drawing.sheet import Grid, Sheet
 from xrmcmc.plots.drawing.style import PALETTE, line_entries, title_panel
-from xrmcmc.plots.selection.catalogue import Catalogue
+from xrmcmc.plots.selection.catalogue import UNWEIGHTED, Catalogue, caption_of
 from xrmcmc.plots.selection.elements import quietly
+from xrmcmc.plots.selection.samples import Sample
 from xrmcmc.runs.conventions import ENERGY
 
 
@@ -18,12 +19,13 @@ def energy(catalogue: Catalogue, sheet: Sheet) -> Figure:
     if not sources:
         raise ValueError(f"The energy plot needs {ENERGY!r}, which Hamiltonian samplers record; this run has none.")
     legend = line_entries(["energy, about its mean", "change in one step"])
-    figure, panels = sheet.panels(Grid.of_runs(len(sources), 0.3), range(len(sources)), legend)
+    caption = caption_of(sources, UNWEIGHTED)
+    figure, panels = sheet.panels(Grid.of_runs(len(sources), 0.3), range(len(sources)), legend, caption)
     for source, axes in zip(sources, panels):
         elements = list(source.read(source.find(ENERGY)))
         rows = [row for element in elements for row in element.kept if len(row)] or [np.empty(0)]
         centred = np.concatenate([row - row.mean() if len(row) else row for row in rows])
-        draw_densities(axes, [centred, np.concatenate([np.diff(row) for row in rows])], PALETTE[:2])
+        draw_densities(axes, [Sample(centred), Sample(np.concatenate([np.diff(row) for row in rows]))], PALETTE[:2])
         with quietly():
             least = np.fmin.reduce(bfmi(source.run).values, axis=None)
         remark = next((element.remark for element in elements if element.remark), "")

@@ -20,6 +20,7 @@ from xrmcmc.plots.selection.catalogue import Selection
 from xrmcmc.plots.selection.elements import Element, joined_remark
 
 _MOST_POINTS = 4000  # About how many draws a scatter plot shows.
+_LEAST_POINTS = 200  # Of a weighted run, so that a few heavy draws do not hide all the others.
 
 
 def pair(selection: Selection, sheet: Sheet) -> Figure:
@@ -33,11 +34,9 @@ def pair(selection: Selection, sheet: Sheet) -> Figure:
     side = max(1.25, 4.2 / size)
     grid = Grid(size, size, (side, side if size > 1 else 2.2), (0.32, 0.28), left=0.85)
     places = [(row, column) for row in range(size) for column in range(row + 1)]
-    figure, panels = sheet.panels(grid, [row * size + column for row, column in places], legend, selection.caption)
-    limits = [
-        limits_around(np.fmin.reduce([e.bounds[0] for e in each]), np.fmax.reduce([e.bounds[1] for e in each]))
-        for _, each in groups
-    ]
+    figure, panels = sheet.panels(grid, [row * size + column for row, column in places], legend, selection.caption())
+    ends = [np.concatenate([_in_view(element) for element in each]) for _, each in groups]
+    limits = [limits_around(np.fmin.reduce(each), np.fmax.reduce(each)) for each in ends]
     for (row, column), axes in zip(places, panels):
         if row == column:
             draw_marginal(axes, groups[row][1], colouring, per_chain)
@@ -58,17 +57,33 @@ def pair(selection: Selection, sheet: Sheet) -> Figure:
     return figure
 
 
+def _in_view(element: Element) -> np.ndarray:
+    """Values that an axis must take in. A divergence is a fault of the chain, however little its draw weighs."""
+    if element.chains.log_weights is None:
+        return np.array(element.bounds)
+    kept = slice(element.chains.warmup, None)
+    return np.append(element.pooled.bounds, element.drawable[:, kept][element.chains.divergent[:, kept]])
+
+
+def _some_draws(element: Element, runs: int) -> list[np.ndarray]:
+    """From each chain, its part of the points that so many runs share: evenly spaced, or else chosen by weight."""
+    if element.chains.log_weights is None:
+        rows = element.drawable[:, element.chains.warmup :]
+        return list(rows[:, :: -(-rows.size * runs // _MOST_POINTS)])
+    chains, draws = element.chains.chosen_by_weight(-(-_MOST_POINTS // runs), _LEAST_POINTS)
+    return [row[draws[chains == chain]] for chain, row in enumerate(element.drawable)]
+
+
 def _draw_points(axes: Axes, across: list[Element], up: list[Element], colouring: Colouring, per_chain: bool) -> None:
-    """An even sample of the draws, and the divergent ones whether or not they are in it."""
+    """A sample of the draws, and the divergent ones whether or not they are in it."""
     pairs = [(x, y) for x in across for y in up if x.chains is y.chains]
     for x, y in pairs:
         kept = slice(x.chains.warmup, None)
         xs, ys, divergent = x.drawable[:, kept], y.drawable[:, kept], x.chains.divergent[:, kept]
-        step = -(-xs.size * len(pairs) // _MOST_POINTS)
-        groups = zip(xs, ys, colouring.chains(x)) if per_chain else [(xs, ys, colouring[x.variant])]
+        rows = _some_draws(x, len(pairs)), _some_draws(y, len(pairs))
+        groups = zip(*rows, colouring.chains(x)) if per_chain else [(*map(np.concatenate, rows), colouring[x.variant])]
         for one, other, colour in groups:
-            points = one[..., ::step].ravel(), other[..., ::step].ravel()
-            add_marks(axes, *points, "s", colour, 1.5, alpha=0.4, markeredgewidth=0, gid="draws")
+            add_marks(axes, one, other, "s", colour, 1.5, alpha=0.4, markeredgewidth=0, gid="draws")
         if number := np.count_nonzero(divergent):
             some = slice(None, None, -(-number // _MOST_POINTS))
             style = {"markeredgewidth": 0.7, "zorder": 3, "gid": "divergence"}

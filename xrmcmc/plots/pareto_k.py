@@ -50,18 +50,21 @@ def pareto_k(catalogue: Catalogue, sheet: Sheet, names: Sequence[Any] = (), most
     return figure
 
 
-def _k_and_limit(source: Source) -> tuple[pd.Series, float]:
-    """Each observation's Pareto k, by label, and the value above which it is unreliable."""
+def _k_and_limit(source: Source) -> tuple[pd.DataFrame, float]:
+    """A row for each observation, by label, and the Pareto k above which one is unreliable."""
     result = loo(source.run, quiet=True).compute()
-    labels = [label for name in chosen_terms(Runs(source.run), None) for label in source.labels(name)]
-    return pd.Series(result["pareto_k"].values.ravel(), labels), float(result["k_limit"])
+    terms = chosen_terms(Runs(source.run), None)
+    variables, labels = zip(*((name, label) for name in terms for label in source.labels(name)))
+    k, elpd = (result[figure].values.ravel() for figure in ("pareto_k", "elpd_i"))
+    table = pd.DataFrame({"k": k, "variable": variables, "absent": np.isnan(elpd)}, list(labels))
+    return table, float(result["k_limit"])
 
 
-def _draw_panel(axes: Axes, run: str, estimates: pd.Series, limit: float, most: int) -> None:
-    k, labels = estimates.to_numpy(), estimates.index.tolist()
+def _draw_panel(axes: Axes, run: str, estimates: pd.DataFrame, limit: float, most: int) -> None:
+    k, labels = estimates["k"].to_numpy(), estimates.index.tolist()
     # Of a single variable, the index alone names an observation.
-    if len({label.partition("[")[0] for label in labels}) == 1 and len(labels) > 1:
-        labels = [label.partition("[")[2][:-1] for label in labels]
+    if estimates["variable"].nunique() == 1 and len(labels) > 1:
+        labels = [label.removeprefix(f"{name}[")[:-1] for label, name in zip(labels, estimates["variable"])]
     finite = k[np.isfinite(k)]
     low, high = limits_around(finite.min(initial=0), finite.max(initial=1), 0.1)
     heights, positions, above = np.clip(k, low, high - 0.04 * (high - low)), np.arange(len(k)), k > limit
@@ -85,5 +88,7 @@ def _draw_panel(axes: Axes, run: str, estimates: pd.Series, limit: float, most: 
     number_ticks(axes.yaxis)
     label_x(axes, "observation")
     label_y(axes, "Pareto k")
-    undefined = f", {np.isnan(k).sum():,} undefined" if np.isnan(k).any() else ""
+    absent = int(estimates["absent"].sum())
+    without_k = {"tied": int(np.isnan(k).sum()) - absent, "absent": absent}
+    undefined = "".join(f", {number:,} {why}" for why, number in without_k.items() if number)
     title_panel(axes, run, f"{above.sum():,} of {len(k):,} above {limit:.2g}{undefined}", alarm=bool(above.any()))

@@ -15,9 +15,10 @@ from xrmcmc.plots.drawing.densities import frame_densities
 from xrmcmc.plots.drawing.sheet import Grid, Sheet
 from xrmcmc.plots.drawing.style import PALETTE, add_lines, line_entries, text_colour, title_panel
 from xrmcmc.plots.forest import forest
-from xrmcmc.plots.selection.catalogue import Catalogue, Selection
-from xrmcmc.plots.selection.elements import LARGEST, Source
-from xrmcmc.runs.conventions import DRAW
+from xrmcmc.plots.selection.catalogue import Catalogue, Selection, caption_of
+from xrmcmc.plots.selection.elements import LARGEST, Source, finite_sample
+from xrmcmc.plots.selection.samples import Sample
+from xrmcmc.runs.conventions import DRAW, LOG_WEIGHT, RESAMPLED_ATTRIBUTE
 from xrmcmc.runs.variables import element_dims
 
 _REPLICATES = 40  # How many replicated data sets get a density curve.
@@ -30,6 +31,8 @@ def predictive(
     most = require_count("max_elements", most)
     replicates_from, name = _find_replicates(catalogue, replicated)
     sources = [source for source in replicates_from.sources if name in source.variables]
+    for source in sources:
+        _require_weights(source, _run_behind(source, catalogue))
     data = {source: _observed(observed, catalogue, source, name) for source in sources}
     sizes = [math.prod(source.numbers(name).shape[2:]) for source in sources]
     paired = all(values is None or len(values) == size for values, size in zip(data.values(), sizes))
@@ -55,12 +58,28 @@ def _find_replicates(catalogue: Catalogue, replicated: Any) -> tuple[Catalogue, 
     return replicates_from, name
 
 
+def _run_behind(replicates: Source, catalogue: Catalogue) -> Source:
+    return next((own for own in catalogue.sources if own.name == replicates.name), catalogue.sources[0])
+
+
+def _require_weights(replicates: Source, run: Source) -> None:
+    """Refuse one replicate for each draw of a weighted run, if they have left the weights behind."""
+    if not run.is_weighted or replicates.is_weighted or run.name != replicates.name:
+        return
+    own, others = (each.chains.present[:, each.chains.warmup :].shape for each in (replicates, run))
+    if own == others and RESAMPLED_ATTRIBUTE not in replicates.run[DRAW].attrs:
+        raise ValueError(
+            f"The run has importance weights, but the replicates have no {LOG_WEIGHT!r}. Give the name of a variable "
+            "of the run, or what predict() returns. To draw them unweighted, use their own .mcmc.plot.predictive."
+        )
+
+
 def _observed(observed: Any, catalogue: Catalogue, source: Source, name: Any) -> np.ndarray | None:
     """The observations in the order of the replicated elements; NaN where one is missing."""
     if observed is None:
         return None
     if isinstance(observed, str):
-        run = next((own for own in catalogue.sources if own.name == source.name), catalogue.sources[0]).run
+        run = _run_behind(source, catalogue).run
         require_choice("observed variable", observed, [key for key in run.variables if DRAW not in run[key].dims])
         observed = run[observed]
     variable = source.numbers(name)
@@ -93,7 +112,7 @@ def _intervals(replicates_from: Catalogue, sheet: Sheet, name: Any, data: dict[S
     groups = selection.by_label()
     if len(groups) > most:
         tails = {
-            label: min(_tail_probability(e.kept, observed.get(e, np.nan)) for e in each)
+            label: min(_tail_probability(e.pooled, observed.get(e, np.nan)) for e in each)
             for label, each in groups.items()
         }
         shown = sorted(groups, key=tails.__getitem__)[:most]
@@ -103,29 +122,31 @@ def _intervals(replicates_from: Catalogue, sheet: Sheet, name: Any, data: dict[S
     return forest(selection, sheet, observed=observed)
 
 
-def _tail_probability(chains: list[np.ndarray], value: float) -> float:
+def _tail_probability(sample: Sample, value: float) -> float:
     """The smaller of the shares of replicates on either side of the value, so that lower is more surprising.
 
     Outside the replicates' range that share is always 0, so the result is then minus the scaled distance from them.
     """
-    draws = np.concatenate(chains)
+    draws = sample.values
     if not len(draws) or np.isnan(value):
         return 1.0
-    share = min((draws <= value).mean(), (draws >= value).mean())
-    return share or -abs(value - np.median(draws)) / (np.ptp(draws) or 1)
+    share = min(float(np.average(side, weights=sample.weights)) for side in (draws <= value, draws >= value))
+    return share or -abs(value - np.median(sample.thinned(len(draws)))) / (np.ptp(draws) or 1)
 
 
 def _densities(sheet: Sheet, name: Any, data: dict[Source, Any]) -> Figure:
     has_observed = any(values is not None for values in data.values())
     legend = line_entries(["replicated", "observed"][: 1 + has_observed], [PALETTE[4], text_colour()])
-    figure, panels = sheet.panels(Grid.of_runs(len(data), 0.3), range(len(data)), legend)
+    figure, panels = sheet.panels(Grid.of_runs(len(data), 0.3), range(len(data)), legend, caption_of(list(data)))
     for (source, values), axes in zip(data.items(), panels):
-        replicates = _some_replicates(source, name)
-        is_observed = np.ones(replicates.shape[1], np.bool_) if values is None else ~np.isnan(values)
-        is_scalar = replicates.shape[1] == 1
-        samples = [row[abs(row) <= LARGEST] for row in (replicates.T if is_scalar else replicates[:, is_observed])]
+        is_scalar = math.prod(source.numbers(name).shape[2:]) == 1
+        is_observed = slice(None) if values is None else ~np.isnan(values)
+        if is_scalar:
+            samples = [element.pooled for element in source.read(source.find(name))] or [Sample(np.empty(0))]
+        else:
+            samples = [finite_sample(row, None) for row in _some_replicates(source, name)[:, is_observed]]
         number = len(samples)
-        samples += [] if values is None else [values[is_observed]]
+        samples += [] if values is None else [Sample(values[is_observed])]
         lines, top = curves.densities(samples)
         add_lines(
             axes,
@@ -142,11 +163,13 @@ def _densities(sheet: Sheet, name: Any, data: dict[Source, Any]) -> Figure:
 
 
 def _some_replicates(source: Source, name: Any) -> np.ndarray:
-    """Kept draws shaped (replicate, element): all of a scalar, or else a few spread evenly."""
-    variable, chains = source.numbers(name), source.chains
-    chain, draw = np.nonzero(chains.present[: variable.shape[0], chains.warmup :])
-    if math.prod(variable.shape[2:]) == 1:
-        return np.asarray(variable.values, dtype=float)[chain, chains.warmup + draw].reshape(-1, 1)
-    chosen = np.unique(np.linspace(0, len(chain) - 1, _REPLICATES).astype(np.intp))
-    rows = np.stack([variable.data[int(chain[each]), chains.warmup + int(draw[each])] for each in chosen])
-    return np.asarray(rows, dtype=float).reshape(len(chosen), -1)
+    """A few kept draws, spread evenly or else chosen by weight, and shaped (replicate, element)."""
+    variable, chains = source.numbers(name), source.chains_of(name)
+    if chains.log_weights is None:
+        chain, draw = np.nonzero(chains.present[:, chains.warmup :])
+        chosen = np.unique(np.linspace(0, len(chain) - 1, _REPLICATES).astype(np.intp))
+        chain, draw = chain[chosen], chains.warmup + draw[chosen]
+    else:
+        chain, draw = chains.chosen_by_weight(_REPLICATES, _REPLICATES)
+    rows = np.stack([variable.data[cell] for cell in zip(chain.tolist(), draw.tolist())])
+    return np.asarray(rows, dtype=float).reshape(len(chain), -1)

@@ -9,14 +9,14 @@ from xrmcmc.plots.drawing import curves
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, hide_y, label_x
 from xrmcmc.plots.drawing.style import LITERAL, PALETTE, add_lines, shortened, text_colour, title_panel
-from xrmcmc.plots.selection.catalogue import Selection
+from xrmcmc.plots.selection.catalogue import UNWEIGHTED, Selection
 
 
 def rank(selection: Selection, sheet: Sheet, bins: int = 20) -> Figure:
     bins = require_count("bins", bins, least=2)
     elements, colouring = selection.elements, Colouring.of_chains(selection)
     many_chains = len(colouring.names) > len(PALETTE)
-    caption = selection.caption
+    caption = selection.caption(UNWEIGHTED)
     if many_chains:
         caption += (f"Each panel has its {len(PALETTE)} most uneven chains",)
     grid = Grid.wrapping(len(elements), gap=(0.6 if many_chains else 0.3, 0.35), left=0.6 if many_chains else 0.3)

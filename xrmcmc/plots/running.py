@@ -11,7 +11,7 @@ from xrmcmc.diagnostics.running import running as running_statistic
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
 from xrmcmc.plots.drawing.style import add_level, add_lines, limits_around, number_ticks, title_panel
-from xrmcmc.plots.selection.catalogue import Selection
+from xrmcmc.plots.selection.catalogue import UNWEIGHTED, WEIGHTED, Selection
 from xrmcmc.plots.selection.elements import LARGEST, joined_remark, measure
 
 # For each statistic, its axis label and the threshold to draw.
@@ -21,7 +21,9 @@ _STATISTICS = {"rhat": ("R-hat", Thresholds.excellent_rhat), "ess": ("ESS", Thre
 def running(selection: Selection, sheet: Sheet, stat: str = "rhat", **options: Any) -> Figure:
     results = measure(selection.elements, partial(running_statistic, stat=stat, **options), whole_chains=True)
     (name, level), colouring, groups = _STATISTICS[stat], Colouring.of_variants(selection), selection.by_label()
-    caption = selection.caption if level is None else (*selection.caption, f"The dashed line is at {level:g}")
+    caption = selection.caption(UNWEIGHTED if stat == "rhat" else WEIGHTED)
+    if level is not None:
+        caption += (f"The dashed line is at {level:g}",)
     grid = Grid.wrapping(len(groups), gap=(0.7, 0.35), left=0.8)
     figure, panels = sheet.panels(grid, range(len(groups)), colouring.legend(), caption)
     last = max(lengths[-1] for lengths, _ in results.values())

@@ -1,5 +1,6 @@
 """The trace plot: each chain's draws in order, beside their density."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from xrmcmc.plots.drawing.style import (
     text_colour,
     title_panel,
 )
-from xrmcmc.plots.selection.catalogue import Selection
+from xrmcmc.plots.selection.catalogue import NOT_CHAINS, UNWEIGHTED, Selection
 from xrmcmc.plots.selection.elements import Element
 
 _WARMUP_STYLE: dict[str, Any] = {"facecolor": GREY, "alpha": 0.2, "linewidth": 0}
@@ -39,7 +40,10 @@ def trace(selection: Selection, sheet: Sheet) -> Figure:
     # One axes for each element asks for the traces alone.
     columns = 1 if sheet.axes is not None and len(sheet.given_axes()) < 2 * len(elements) else 2
     grid = Grid(len(elements), columns, (3.6, height), (0.12, 0.3 if same_draws else 0.48), right=0.15, ratios=(6, 1))
-    figure, panels = sheet.panels(grid, range(columns * len(elements)), legend, selection.caption)
+    if any(element.chains.is_nested for element in elements):
+        selection = replace(selection, nested=NOT_CHAINS)
+    caption = selection.caption("Densities, but not paths, are weighted" if columns == 2 else UNWEIGHTED)
+    figure, panels = sheet.panels(grid, range(columns * len(elements)), legend, caption)
     for element, axes in zip(elements, panels[::columns]):
         _draw_trace(axes, element, colouring.chains(element))
         if sheet.axes is not None or element is elements[-1]:
@@ -47,7 +51,7 @@ def trace(selection: Selection, sheet: Sheet) -> Figure:
         elif same_draws:
             axes.xaxis.set_visible(False)
     for element, axes, side in zip(elements, panels[::2], panels[1::2] if columns == 2 else ()):
-        lines, top = curves.densities(element.kept)
+        lines, top = curves.densities(element.per_chain)
         add_lines(side, [line[:, ::-1] for line in lines], colouring.chains(element), 1.0, gid="density")
         side.set(xlim=(0, 1.05 * top), ylim=axes.get_ylim())
         side.set_axis_off()
@@ -56,12 +60,21 @@ def trace(selection: Selection, sheet: Sheet) -> Figure:
     return figure
 
 
+def _paths(draws: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
+    positions = curves.extremes(values)
+    return list(np.stack([draws[positions], np.take_along_axis(values, positions, axis=1)], axis=2))
+
+
 def _draw_trace(axes: Axes, element: Element, colours: list[Any]) -> None:
     chains, values = element.chains, element.drawable
-    draws, positions = chains.draws, curves.extremes(values)
-    lines = np.stack([draws[positions], np.take_along_axis(values, positions, axis=1)], axis=2)
+    draws = chains.draws
+    if chains.present.all():
+        lines = _paths(draws, values)
+    else:  # Padding between a chain's draws would break its line into dots, which are not drawn.
+        lines = [_paths(draws[own], row[own][None])[0] for row, own in zip(values, chains.present)]
     add_lines(axes, lines, colours, 0.6, alpha=0.75, gid="trace", joinstyle="bevel")
-    low, high = element.bounds
+    # Nested samples start all over the prior, on whose scale the posterior would be a flat line.
+    low, high = element.pooled.bounds if chains.is_nested else element.bounds
     if chains.warmup:
         end = draws[min(chains.warmup, len(draws) - 1)]
         across = axes.get_xaxis_transform()

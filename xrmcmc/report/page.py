@@ -17,13 +17,14 @@ from matplotlib.figure import Figure
 
 from xrmcmc.comparison.compare import compare_runs
 from xrmcmc.comparison.terms import log_likelihood_names
-from xrmcmc.containers import Flat, over
+from xrmcmc.containers import Flat, join_results, over
 from xrmcmc.diagnostics.check import check
 from xrmcmc.diagnostics.check.findings import ADVICE, NOTE, PROBLEM
 from xrmcmc.diagnostics.check.report import ELEMENTS, Report, join_reports
 from xrmcmc.io.atomic import replacing
 from xrmcmc.plots.autocorr import autocorr
 from xrmcmc.plots.comparison import comparison
+from xrmcmc.plots.density import density
 from xrmcmc.plots.drawing.sheet import Sheet
 from xrmcmc.plots.energy import energy
 from xrmcmc.plots.forest import forest
@@ -34,7 +35,7 @@ from xrmcmc.plots.selection.elements import Source, quietly
 from xrmcmc.plots.trace import trace
 from xrmcmc.runs.conventions import ENERGY, PARAMETER, VARIANT
 from xrmcmc.runs.description import describe
-from xrmcmc.summaries.display import formatted
+from xrmcmc.summaries.display import footnotes, formatted
 from xrmcmc.summaries.table import summary
 from xrmcmc.version import __version__
 
@@ -67,15 +68,19 @@ def _page(runs: Flat, title: str) -> str:
     report = over(runs, check, join_reports)
     order = worst_first(report.table)
     catalogue = Catalogue(runs, order)
+    with_rows = {run for run, _ in order}  # A run whose elements are all absent has nothing to draw.
+    drawable = [source for source in catalogue.sources if source.name in with_rows and source.covered]
     with quietly():  # The verdict says all that the summary would warn of.
-        table = over(runs, summary)
+        tables = over(runs, summary, dict)
+    table = join_results(tables) if isinstance(runs, dict) else tables
     style, script = _read("page.css"), _read("page.js")
     return _template().render(
         title=title,
         verdict=_verdict(report),
         summary=_summary(table, report.table, order),
-        pictures=list(_pictures(catalogue)),
-        variants=_variants(catalogue, report) if len(catalogue.sources) > 1 else None,
+        footnotes=_footnotes(tables) if isinstance(runs, dict) else footnotes(table),
+        pictures=list(_pictures(catalogue, drawable)),
+        variants=_variants(catalogue, report, drawable) if len(catalogue.sources) > 1 else None,
         runs=[_provenance(source) for source in catalogue.sources],
         version=__version__,
         style=style,
@@ -119,6 +124,15 @@ def _summary(table: pd.DataFrame, verdicts: pd.DataFrame, order: list[Key]) -> d
     return {"data": {"columns": columns, "numeric": list(texts)}, "shown": len(shown), "total": len(order)}
 
 
+def _footnotes(tables: dict[str, pd.DataFrame]) -> list[str]:
+    """The notes on a tree's tables, which joining them would lose. One that is not true of all names its variants."""
+    holders: dict[str, list[str]] = {}
+    for name, table in tables.items():
+        for note in footnotes(table):
+            holders.setdefault(note, []).append(name)
+    return [note if len(own) == len(tables) else f"{', '.join(own)}: {note}" for note, own in holders.items()]
+
+
 def _rows(table: pd.DataFrame, keys: list[Key]) -> pd.DataFrame:
     positions = {key: position for position, key in enumerate(keys_of(table))}
     return table.iloc[[positions[key] for key in keys]]
@@ -135,10 +149,16 @@ def _worst(catalogue: Catalogue, most: int, **options: bool) -> Selection:
     return replace(catalogue.choose((), most, **options), advice="")
 
 
-def _pictures(catalogue: Catalogue) -> Iterator[_Picture]:
-    if not any(source.find(name) for source in catalogue.sources for name in source.covered):
-        return
-    worst = _worst(catalogue, 8)
+def _pictures(catalogue: Catalogue, drawable: list[Source]) -> Iterator[_Picture]:
+    if not all(source.is_nested for source in drawable):
+        yield from _pictures_of_chains(catalogue, drawable)
+    if any(source.is_weighted or source.is_nested for source in drawable):
+        figure = density(_worst(catalogue, 8, overlaid=True, density=False), _SHEET, per_chain=False)
+        yield _picture(figure, "Densities", "The posterior that the summary describes.")
+
+
+def _pictures_of_chains(catalogue: Catalogue, drawable: list[Source]) -> Iterator[_Picture]:
+    worst = _worst(catalogue, 8, of_chains=True)
     drawings: list[tuple[Callable[[Selection, Sheet], Figure], str, str]] = [
         (trace, "Traces", "Healthy chains overlap, and neither drift nor stick."),
         (rank, "Ranks", "Healthy chains have level histograms."),
@@ -146,17 +166,19 @@ def _pictures(catalogue: Catalogue) -> Iterator[_Picture]:
     ]
     for draw, heading, hint in drawings:
         yield _picture(draw(worst, _SHEET), heading, hint)
-    if any(source.chains.divergent[:, source.chains.warmup :].any() for source in catalogue.sources):
-        figure = pair(_worst(catalogue, 4, overlaid=True, density=False), _SHEET)
+    if any(source.chains.divergent[:, source.chains.warmup :].any() for source in drawable):
+        figure = pair(_worst(catalogue, 4, overlaid=True, density=False, of_chains=True), _SHEET)
         yield _picture(figure, "Divergences", "Where they cluster, the sampler could not follow the posterior.")
     if 0 < sum(ENERGY in source.variables for source in catalogue.sources) <= _MOST_VARIANTS:
         yield _picture(energy(catalogue, _SHEET), "Energy", "The two curves should be about equally wide.")
 
 
-def _variants(catalogue: Catalogue, report: Report) -> dict[str, Any]:
+def _variants(catalogue: Catalogue, report: Report, drawable: list[Source]) -> dict[str, Any]:
     ranking = _ranking(catalogue)
-    figure = forest(_worst(catalogue, 20, overlaid=True, density=False), _SHEET)
-    intervals = _picture(figure, "Intervals", "The same elements under each variant.")
+    intervals = None
+    if drawable:
+        figure = forest(_worst(catalogue, 20, overlaid=True, density=False), _SHEET)
+        intervals = _picture(figure, "Intervals", "The same elements under each variant.")
     return {
         "passed": {str(name): ok for name, ok in report.variants.items()},
         "ranking": ranking,

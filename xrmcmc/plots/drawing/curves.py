@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from xrmcmc.plots.selection.samples import Sample
+
 COLUMNS = 600  # About one for each pixel of a trace.
 _BINS = 400  # Points on a density curve.
 _SUBSAMPLE = 4096  # The most draws used to choose a density's range and bandwidth.
@@ -31,16 +33,16 @@ def extremes(values: np.ndarray, columns: int = COLUMNS) -> np.ndarray:
     return np.pad(inner, ((0, 0), (1, 1)), constant_values=(0, length - 1))
 
 
-def densities(samples: Sequence[np.ndarray]) -> tuple[list[np.ndarray], float]:
-    """A curve, shaped (point, 2), for each sample of finite draws, and a height that shows them all well.
+def densities(samples: Sequence[Sample]) -> tuple[list[np.ndarray], float]:
+    """A curve, shaped (point, 2), for each sample, and a height that shows them all well.
 
     Whole numbers get steps, a sample that never moves gets a spike, and an empty one gets no points.
     """
-    ends = [(sample.min(), sample.max()) if len(sample) else (np.nan, np.nan) for sample in samples]
+    ends = [sample.bounds for sample in samples]
     least, greatest = np.fmin.reduce(np.ravel(ends)), np.fmax.reduce(np.ravel(ends))
-    stepped = 0 < greatest - least <= _MOST_STEPS and all(map(is_whole, samples))
+    stepped = 0 < greatest - least <= _MOST_STEPS and all(is_whole(sample.values) for sample in samples)
     curves = [
-        _steps(sample, low) if stepped and len(sample) else _smooth(sample, low, high) if low < high else None
+        _steps(sample, low) if stepped and sample.size else _smooth(sample, low, high) if low < high else None
         for sample, (low, high) in zip(samples, ends)
     ]
     peaks = [curve[:, 1].max() for curve in curves if curve is not None]
@@ -54,38 +56,42 @@ def is_whole(sample: np.ndarray) -> bool:
     return all(bool((part == np.rint(part)).all()) for part in (sample[:16], sample))
 
 
-def _steps(sample: np.ndarray, low: float) -> np.ndarray:
+def _steps(sample: Sample, low: float) -> np.ndarray:
     """The outline of a histogram with a bar for each whole number."""
-    shares = np.bincount((sample - low).astype(np.intp)) / len(sample)
+    shares = _shares((sample.values - low).astype(np.intp), sample.weights, len(sample.values))
     edges = low - 0.5 + np.arange(len(shares) + 1)
     return np.column_stack([np.repeat(edges, 2), np.concatenate([[0], np.repeat(shares, 2), [0]])])
 
 
-def _smooth(sample: np.ndarray, least: float, greatest: float) -> np.ndarray:
+def _shares(bins: np.ndarray, weights: np.ndarray | None, draws: int, least: int = 0) -> np.ndarray:
+    """Each bin's share of the weight, or else of so many draws."""
+    return np.bincount(bins, weights, least) / (draws if weights is None else 1)
+
+
+def _smooth(sample: Sample, least: float, greatest: float) -> np.ndarray:
     """A binned Gaussian kernel estimate, reflected at the ends so that it respects a bound."""
-    subsample = np.sort(sample[:: -(-len(sample) // _SUBSAMPLE)])
+    values, subsample = sample.values, sample.thinned(_SUBSAMPLE)
     # Cover the central 99% and half its width again on each side. Heavy tails would otherwise take most of the bins.
     inner_low, inner_high = subsample[len(subsample) // 200], subsample[-1 - len(subsample) // 200]
     reach = (inner_high - inner_low) / 2 or np.inf
     low, high = max(least, inner_low - reach), min(greatest, inner_high + reach)
-    inside = sample[(sample >= low) & (sample <= high)] if low > least or high < greatest else sample
+    inside = (values >= low) & (values <= high) if low > least or high < greatest else slice(None)
     step = max((high - low) / _BINS, 1 / 1e300)
-    places = inside - low
+    places = values[inside] - low
     places *= (1 - 1e-9) / step
-    counts = np.bincount(places.astype(np.intp), minlength=_BINS)
+    weights = None if sample.weights is None else sample.weights[inside]
+    shares = _shares(places.astype(np.intp), weights, len(values), _BINS)
 
     # In bins: a normal-reference rule, but wide enough to smooth over the gaps between whole numbers.
     bandwidth = (
-        max(
-            1.15 * _robust_sd(subsample) * len(sample) ** -0.2, 0.6 * (is_whole(subsample) and high - low > _MOST_STEPS)
-        )
+        max(1.15 * _robust_sd(subsample) * sample.size**-0.2, 0.6 * (is_whole(subsample) and high - low > _MOST_STEPS))
         / step
     )
     bandwidth = min(max(bandwidth, 1.0), _BINS / 5)
     radius = int(4 * bandwidth)
-    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / bandwidth) ** 2)
-    mirrored = np.concatenate([counts[radius - 1 :: -1], counts, counts[: -radius - 1 : -1]])
-    heights = np.convolve(mirrored, weights / weights.sum(), "valid") / len(sample) / step
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / bandwidth) ** 2)
+    mirrored = np.concatenate([shares[radius - 1 :: -1], shares, shares[: -radius - 1 : -1]])
+    heights = np.convolve(mirrored, kernel / kernel.sum(), "valid") / step
     return np.column_stack([low + step * (np.arange(_BINS) + 0.5), heights])
 
 

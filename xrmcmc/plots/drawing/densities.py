@@ -12,11 +12,12 @@ from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import hide_y
 from xrmcmc.plots.drawing.style import add_lines, limits_around, number_ticks, panel_width
 from xrmcmc.plots.selection.elements import Element
+from xrmcmc.plots.selection.samples import Sample
 
 _MOST_FILLED = 3  # With more curves than this, shading under each would hide the others.
 
 
-def draw_densities(axes: Axes, samples: Sequence[np.ndarray], colours: Sequence[Any]) -> list[np.ndarray]:
+def draw_densities(axes: Axes, samples: Sequence[Sample], colours: Sequence[Any]) -> list[np.ndarray]:
     """A density curve for each sample, shaded underneath if there are few."""
     lines, top = curves.densities(samples)
     if len(lines) <= _MOST_FILLED:
@@ -28,13 +29,13 @@ def draw_densities(axes: Axes, samples: Sequence[np.ndarray], colours: Sequence[
     return lines
 
 
-def frame_densities(axes: Axes, samples: Sequence[np.ndarray], lines: list[np.ndarray], top: float) -> None:
+def frame_densities(axes: Axes, samples: Sequence[Sample], lines: list[np.ndarray], top: float) -> None:
     """Set the limits and ticks of a panel that holds these samples' density curves."""
     across = np.concatenate([line[:, 0] for line in lines])
     low, high = across.min(initial=np.inf), across.max(initial=-np.inf)
     axes.set_xlim(limits_around(low, high, 0.03))
     axes.set_ylim(0, 1.05 * top)
-    whole = high - low > 1 and all(curves.is_whole(sample[:100]) for sample in samples)
+    whole = high - low > 1 and all(curves.is_whole(sample.values[:100]) for sample in samples)
     number_ticks(axes.xaxis, int(panel_width(axes) * 1.5) + 1, whole=bool(whole))
     hide_y(axes)
 
@@ -42,6 +43,6 @@ def frame_densities(axes: Axes, samples: Sequence[np.ndarray], lines: list[np.nd
 def draw_marginal(axes: Axes, elements: list[Element], colouring: Colouring, per_chain: bool) -> None:
     """One element's density in each chain, or else in each variant."""
     if per_chain:
-        draw_densities(axes, elements[0].kept, colouring.chains(elements[0]))
+        draw_densities(axes, elements[0].per_chain, colouring.chains(elements[0]))
     else:
-        draw_densities(axes, [np.concatenate(e.kept) for e in elements], [colouring[e.variant] for e in elements])
+        draw_densities(axes, [e.pooled for e in elements], [colouring[e.variant] for e in elements])

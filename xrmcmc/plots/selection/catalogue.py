@@ -1,7 +1,7 @@
 """Which elements the runs hold, and which of them a picture shows."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,20 @@ from xrmcmc.runs.operations.selection import select
 
 Key = tuple[str, str]  # A run's name and an element's label.
 _PASSING = {"acceptable": 1, "excellent": 2, "constant": 3}  # Their places in a ranking, where any other status has 0.
+WEIGHTED, UNWEIGHTED = "Draws are weighted", "Weights are ignored"
+NOT_CHAINS = "Nested samples are not chains"
+
+
+def _note_on(sentence: str, runs: Iterable[str], every: Sequence[str]) -> str:
+    """A sentence of a caption that holds for some runs, which it names unless they are all; empty if there are none."""
+    runs = list(dict.fromkeys(runs))
+    return "" if not runs else sentence if len(runs) == len(every) else f"{sentence} in {first_few(runs)}"
+
+
+def caption_of(sources: Sequence[Source], weights: str = WEIGHTED) -> tuple[str, ...]:
+    """Like `Selection.caption`, for a picture with a panel for each run."""
+    note = _note_on(weights, (each.name for each in sources if each.is_weighted), [each.name for each in sources])
+    return (note,) if note else ()
 
 
 @dataclass(frozen=True)
@@ -28,10 +42,14 @@ class Selection:
     variants: list[str]
     omitted: str = ""  # A sentence of the caption that counts the elements left out, if any were.
     advice: str = ""  # A sentence on how to see them.
+    nested: str = ""  # A sentence on nested samples, in a picture of chains.
 
-    @property
-    def caption(self) -> tuple[str, ...]:
-        return tuple(sentence for sentence in (self.omitted, self.advice) if sentence)
+    def caption(self, weights: str = WEIGHTED) -> tuple[str, ...]:
+        """`weights` says what the picture does with importance weights, and is left out if there are none."""
+        weighted = (element.variant for element in self.elements if element.chains.log_weights is not None)
+        # These go together, since under the user's axes only a caption's first part is shown.
+        vital = ". ".join(filter(None, (_note_on(weights, weighted, self.variants), self.nested, self.omitted)))
+        return tuple(filter(None, (vital, self.advice)))
 
     def by_label(self) -> dict[str, list[Element]]:
         grouped: dict[str, list[Element]] = {}
@@ -51,14 +69,24 @@ class Catalogue:
         self.sources = sources_of(runs)
         self._worst_first = worst_first
 
-    def choose(self, names: Sequence[Any], most: int, *, overlaid: bool = False, density: bool = True) -> Selection:
+    def choose(
+        self, names: Sequence[Any], most: int, *, overlaid: bool = False, density: bool = True, of_chains: bool = False
+    ) -> Selection:
         """The named elements, or the `most` that mix worst.
 
         Where variants are `overlaid`, a label counts once however many have it. `density` says whether
-        the log density is among the defaults.
+        the log density is among the defaults. A picture `of_chains` leaves nested samples out.
         """
         most = require_count("max_elements", most)
         places = self.find(names, partial(_usual_variables, density=density))
+        if self._worst_first is not None:  # It lacks the absent elements, which get no panel while there are others.
+            ranked_keys = set(self._worst_first)
+            places = {key: place for key, place in places.items() if key in ranked_keys} or places
+        nested = [source.name for source in self.sources if source.is_nested and of_chains]
+        if nested:
+            places = {key: place for key, place in places.items() if key[0] not in nested}
+            if not places:
+                raise ValueError(f"{NOT_CHAINS}, and this picture judges chains. Use density(), pair() or forest().")
         unit = (lambda key: key[1]) if overlaid else (lambda key: key)
         units = list(dict.fromkeys(map(unit, places)))
         omitted = advice = ""
@@ -69,7 +97,9 @@ class Catalogue:
             units = list(dict.fromkeys([*ranked, *units]))[:most]
         keys = [(source.name, label) for label in units for source in self.sources] if overlaid else units
         selection = self.read({key: places[key] for key in keys if key in places})
-        return replace(selection, omitted=omitted, advice=advice)
+        variants = [name for name in selection.variants if name not in nested]
+        note = f"{NOT_CHAINS}; left out: {first_few(nested)}" if nested else ""
+        return Selection(selection.elements, variants, omitted, advice, note)
 
     def find(self, names: Sequence[Any], usual: Callable[[Source], list[Hashable]]) -> dict[Key, tuple[Hashable, int]]:
         """The variable and the flat position of each element named, or else of each `usual` one."""
@@ -104,7 +134,8 @@ class Catalogue:
 
     def _unknown(self, name: Any) -> str:
         for source in self.sources:
-            if (variable := str(name).partition("[")[0]) in source.variables:
+            if owners := [variable for variable in source.variables if str(name).startswith(f"{variable}[")]:
+                variable = max(owners, key=lambda owner: len(str(owner)))
                 return f"Unknown element {name!r}. Choose from {first_few(source.labels(variable), shown=8)}."
         known = dict.fromkeys(repr(each) for source in self.sources for each in source.variables)
         return f"Unknown variable {name!r}. Choose from {first_few(known, shown=12)}."

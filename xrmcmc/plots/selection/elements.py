@@ -12,6 +12,7 @@ import xarray as xr
 
 from xrmcmc.containers import Flat
 from xrmcmc.errors import MCMCWarning, count
+from xrmcmc.plots.selection.samples import Sample, by_weight, effective_size, normalised
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.conventions import CHAIN, DRAW, HALF
 from xrmcmc.runs.labels import chain_names, element_labels, run_levels
@@ -34,6 +35,16 @@ class Chains:
     divergent: np.ndarray  # Shaped (chain, draw).
     is_split: bool
     has_empty_draws: bool = False  # Which were left out.
+    log_weights: np.ndarray | None = None  # Shaped (chain, kept draw), with -inf at padding; None if all are equal.
+    is_nested: bool = False
+
+    def chosen_by_weight(self, most: int, least: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """The chains and positions of as many equally weighted draws as a weighted run is worth, within limits."""
+        assert self.log_weights is not None
+        weights = normalised(self.log_weights.ravel())
+        number = min(most, max(least, round(effective_size(weights))))
+        chains, draws = np.unravel_index(by_weight(weights, number), self.log_weights.shape)
+        return chains, self.warmup + draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +80,36 @@ class Element:
         return float(np.fmin.reduce(rows, None, initial=np.nan)), float(np.fmax.reduce(rows, None, initial=np.nan))
 
     @property
+    def per_chain(self) -> list[Sample]:
+        """Each chain's view of the posterior: `kept`, with any weights."""
+        if self.chains.log_weights is None:
+            return list(map(Sample, self.kept))
+        return list(map(finite_sample, self.drawable[:, self.chains.warmup :], self.chains.log_weights))
+
+    @cached_property
+    def pooled(self) -> Sample:
+        """The posterior: all of `kept`, with any weights."""
+        if self.chains.log_weights is None:
+            return Sample(np.concatenate(self.kept))
+        return finite_sample(self.drawable[:, self.chains.warmup :], self.chains.log_weights)
+
+    @property
     def remark(self) -> str:
         """What is odd about the kept draws, if anything."""
         expected = int(self.chains.present[:, self.chains.warmup :].sum())
         if lost := expected - sum(map(len, self.kept)):
+            if np.isnan(self.values[:, self.chains.warmup :]).all():
+                return "absent"
             return "no finite draws" if lost == expected else count(lost, "non-finite draw")
         if self.chains.has_empty_draws:
             return "empty draws left out"
         return f"constant at {self.bounds[0]:.4g}" if self.bounds[0] == self.bounds[1] else ""
+
+
+def finite_sample(values: np.ndarray, log_weights: np.ndarray | None) -> Sample:
+    """The values that an axis can show, with their weights."""
+    shown = abs(values) <= LARGEST
+    return Sample.of(values[shown], None if log_weights is None else log_weights[shown])
 
 
 class Source:
@@ -87,6 +120,7 @@ class Source:
         self.name, self.as_given, self._has_empty_draws = name, run, bool(runs.marks.unexplained[0])
         self.run = run = one_run(runs, 0, trim=True) if self._has_empty_draws else run
         self._is_variant = is_variant
+        self.is_weighted, self.is_nested = runs.is_weighted, runs.layouts[0].is_nested
         self.variables = {
             key: v for key, v in with_draws(run).items() if not names.is_mark(key) and _may_hold_numbers(v)
         }
@@ -124,11 +158,13 @@ class Source:
             wanted.setdefault(name, {})[label] = position
         for name, positions in wanted.items():
             variable = self.numbers(name)
-            chains = self.chains if CHAIN in self.variables[name].dims else self._own_chains(variable.shape[0])
+            chains = self.chains_of(name)
             indexes = zip(*np.unravel_index(list(positions.values()), variable.shape[2:] or (1,)))
             data = variable.data if variable.ndim > 2 else variable.data[..., None]
             # One stack makes one computation of what is dask-backed.
             rows = np.asarray(np.stack([data[:, :, *map(int, index)] for index in indexes]), dtype=float)
+            if not chains.present.all():  # Whatever a padded cell holds, it is no draw.
+                rows = np.where(chains.present, rows, np.nan)
             for label, values in zip(positions, rows):
                 if not self._lacks(label, values):
                     yield Element(label, self.name, values, chains)
@@ -149,13 +185,23 @@ class Source:
             flags = self.numbers(names.DIVERGENT).values > 0
             divergent |= flags.reshape(*flags.shape[:2], -1).any(axis=2)
         present = np.broadcast_to(runs.present[0], divergent.shape)
+        divergent &= present
+        warmup, kept, log_weights = int(np.searchsorted(draws, 0)), runs.layouts[0].kept, None
+        if kept.log_weights is not None:
+            log_weights = np.full(present.shape, -np.inf)
+            log_weights[kept.cells] = kept.pooled_log_weights
+            log_weights = log_weights[:, warmup:]
         return Chains(
-            titles, draws, present, int(np.searchsorted(draws, 0)), divergent, is_split, self._has_empty_draws
+            titles, draws, present, warmup, divergent, is_split, self._has_empty_draws, log_weights, self.is_nested
         )
 
-    def _own_chains(self, number: int) -> Chains:
-        """For a variable without a chain dimension."""
-        draws = self.chains.draws
+    def chains_of(self, name: Hashable) -> Chains:
+        """The run's chains, unless the variable has no chain dimension."""
+        if CHAIN in self.variables[name].dims:
+            return self.chains
+        if self.is_weighted:
+            raise ValueError(f"The weights belong to chains, so {name!r} needs a 'chain' dimension. Add it.")
+        draws, number = self.chains.draws, self.numbers(name).shape[0]
         nowhere = np.zeros((number, len(draws)), np.bool_)
         return Chains(self.chains.names[:number], draws, ~nowhere, self.chains.warmup, nowhere, self.chains.is_split)
 
@@ -194,11 +240,13 @@ def measure(
     results = {}
     for chains in dict.fromkeys(element.chains for element in elements):
         own = [element for element in elements if element.chains is chains]
-        values = np.stack([element.values[:, chains.warmup :] for element in own])
-        present = presence_values(chains.present[:, chains.warmup :])
-        if whole_chains and chains.is_split and len(present) % 2 == 0:
-            values, present = values.reshape(len(own), len(present) // 2, -1), present.reshape(len(present) // 2, -1)
+        number = len(chains.present)
+        shape = (number // 2 if whole_chains and chains.is_split and number % 2 == 0 else number, -1)
+        values = np.stack([element.values[:, chains.warmup :].reshape(shape) for element in own])
+        present = presence_values(chains.present[:, chains.warmup :]).reshape(shape)
         run = xr.Dataset({"x": (("element", CHAIN, DRAW), values), names.PRESENT: ((CHAIN, DRAW), present)})
+        if chains.log_weights is not None:
+            run[names.LOG_WEIGHT] = (CHAIN, DRAW), chains.log_weights.reshape(shape)
         with quietly():
             result = statistic(run)["x"]
         along = result[result.dims[-1]].values
