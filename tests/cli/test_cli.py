@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -206,3 +207,34 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_verdict():
     done = subprocess.run([sys.executable, "-m", "xrmcmc", "check", NONCENTRED], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert done.returncode == 0 and b"Error" not in done.stderr and b"error" not in done.stderr
+
+
+def test_a_short_chain_is_halved_and_not_lost(command):
+    for name, draws, centre in (("a", 2001, 0), ("b", 801, 5)):
+        rows = (f"{i}\t{x}" for i, x in enumerate(centre + ar1(draws, (1, draws))[0]))
+        Path(f"{name}.log").write_text("\n".join(["state\tx", *rows, ""]))
+    result = command("check", "a.log", "b.log")
+    assert result.status == 1 and "2 chains x 401 to 1,001 draws kept" in result.out and "(400 to 1,000)" in result.out
+
+
+def test_the_table_options_reach_the_reader(command):
+    x = ar1(0, (2, 30)).round(3)
+    rows = (f"{value}|{3 + value:.3f}".replace(".", ",") for value in x.ravel())
+    Path("t.txt").write_text("\n".join(["Größe", "a|b", *rows, ""]), "cp1252")
+    options = ["--sep", "|", "--decimal", ",", "--encoding", "cp1252", "--header", "2", "--chains", "2", "-w", "0"]
+    options += ["--names", "b[1,2],weight", "-f", "json"]
+    assert "weight=" in command("summary", "t.txt", *options).err
+    plain = command("summary", "t.txt", *options, "--no-weight").json()
+    assert [row["parameter"] for row in plain["table"]] == ["b[1,2]", "weight"] and plain["runs"][0].startswith(
+        "2 chains"
+    )
+    weighted = command("summary", "t.txt", *options, "--weight", "weight").json()
+    assert weighted["table"][0]["mean"] == pytest.approx(np.average(x, weights=3 + x))
+    assert weighted["notes"] == ["The estimates are weighted."]
+
+
+def test_json_has_the_findings_as_data(command):
+    (finding, *_) = command("check", CENTRED, "-f", "json").json()["findings"]
+    divergent = xrmcmc.load(CENTRED).divergent__
+    assert (finding["kind"], finding["role"]) == ("divergences", "problem")
+    assert finding["details"]["transitions"] == divergent.sum()

@@ -14,7 +14,7 @@ import pandas as pd
 
 from xrmcmc import variants
 from xrmcmc.accessor import Draws
-from xrmcmc.cli.inputs import Reading, named_paths
+from xrmcmc.cli.inputs import TABLE_OPTIONS, Reading, named_paths, table_options
 from xrmcmc.cli.output import FORMATS, as_csv, as_json, as_text, emit, one_line, write_csv
 from xrmcmc.containers import flatten
 from xrmcmc.diagnostics.check.thresholds import Thresholds
@@ -36,6 +36,24 @@ _variables = click.option(
 _style = click.option("-f", "--format", "style", type=click.Choice(FORMATS), default="text", help="How to print.")
 
 
+def _table_options(command: _Command) -> _Command:
+    """Add the options that say what a table is. They are those of `load`."""
+    options = [
+        click.option("--sep", metavar="TEXT", help="A table's separator; or tab, or space."),
+        click.option("--decimal", metavar="MARK", help="A table's decimal mark."),
+        click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, such as cp1252."),
+        click.option("--header", type=int, metavar="LINE", help="The line that names the columns, from 1."),
+        click.option("--names", metavar="A,B,C", help="Names for the columns."),
+        click.option("--chains", type=int, metavar="N", help="How many chains stand one below the other."),
+    ]
+    for role, holds in (("chain", "labels the chains"), ("draw", "labels the draws"), ("weight", "holds weights")):
+        options.append(click.option(f"--{role}", metavar="COLUMN", help=f"The column that {holds}."))
+        options.append(click.option(f"--no-{role}", is_flag=True, help=f"No column {holds}: {role}=False."))
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 def _reads(warmup: str = "auto") -> Callable[[_Command], _Command]:
     """Add the options for reading, and pass them on as one `Reading`."""
 
@@ -50,11 +68,13 @@ def _reads(warmup: str = "auto") -> Callable[[_Command], _Command]:
         )
         @click.option("--input-format", metavar="NAME", help=f"If not recognised: {', '.join(INPUT_FORMATS)}.")
         @click.option("--lazy", is_flag=True, help="Work through the draws in pieces; needs dask.")
+        @_table_options
         @wraps(command)
         def reading(
             warmup: str, input_format: str | None, lazy: bool, variables: Sequence[str] = (), **rest: Any
         ) -> Any:
-            return command(Reading(warmup, input_format, lazy, variables), **rest)
+            table = table_options({name: rest.pop(name) for name in TABLE_OPTIONS})
+            return command(Reading(warmup, input_format, lazy, variables, table), **rest)
 
         return reading
 
@@ -137,9 +157,9 @@ def report(reading: Reading, files: Sequence[str], output: str, title: str | Non
 @click.argument("runs", nargs=-1, required=True)
 @_style
 @click.option("--criterion", type=click.Choice(("loo", "waic", "dic")), default="loo", help="What to rank by.")
-@click.option("--name", "names", multiple=True, help="The log-likelihood to use, if there are several; repeatable.")
+@click.option("--name", "terms", multiple=True, help="The log-likelihood to use, if there are several; repeatable.")
 @_reads()
-def compare(reading: Reading, runs: Sequence[str], style: str, criterion: str, names: Sequence[str]) -> None:
+def compare(reading: Reading, runs: Sequence[str], style: str, criterion: str, terms: Sequence[str]) -> None:
     """Rank model variants, the best first.
 
     Each of RUNS is one run: a path or a quoted pattern, or NAME=PATH to name it. One archive of variants
@@ -154,7 +174,7 @@ def compare(reading: Reading, runs: Sequence[str], style: str, criterion: str, n
     if len(stems := [re.sub(r"[_.-]?\d+\.csv$", "", path) for path in paths.values()]) > len(set(stems)):
         warn("Each file counts as a run. If some are chains of one, quote a pattern for them, as in 'fit_*.csv'.")
     table = variants.compare(
-        named if len(named) > 1 else named.popitem()[1], criterion=criterion, name=list(names) or None
+        named if len(named) > 1 else named.popitem()[1], criterion=criterion, name=list(terms) or None
     )
     _print(table, style, accounts, criterion=criterion)
 
@@ -166,8 +186,11 @@ def compare(reading: Reading, runs: Sequence[str], style: str, criterion: str, n
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @click.option("--layout", type=click.Choice(("flat", "arviz")), default="flat", help="Of a netCDF file.")
 @click.option("--compress", is_flag=True, help="Compress a netCDF file.")
+@click.option("--no-data", is_flag=True, help="Leave the model's data out of a netCDF file.")
 @_reads("marked")
-def convert(reading: Reading, files: Sequence[str], output: str, force: bool, layout: str, compress: bool) -> None:
+def convert(
+    reading: Reading, files: Sequence[str], output: str, force: bool, layout: str, compress: bool, no_data: bool
+) -> None:
     """Write the run as a netCDF archive or a CSV table. By default every draw is kept, warm-up too."""
     target = Path(output).expanduser()
     is_table = target.suffix.lower() == ".csv"
@@ -181,7 +204,7 @@ def convert(reading: Reading, files: Sequence[str], output: str, force: bool, la
         if is_table:
             _write_table(data, draft)
         else:
-            Draws(data).save(draft, layout=layout, compress=compress)
+            Draws(data).save(draft, layout=layout, compress=compress, data=not no_data)
         _require_free(target, force)  # It may have appeared in the meantime.
     emit("\n".join(map(one_line, [*runs, f"Wrote {target}"])))
 

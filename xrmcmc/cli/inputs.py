@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,9 @@ from xrmcmc.runs.description import draws_per_chain
 from xrmcmc.runs.labels import run_names
 from xrmcmc.runs.layout import Layout, Runs
 
+_ROLES = ("chain", "draw", "weight")
+TABLE_OPTIONS = ("sep", "decimal", "encoding", "header", "names", "chains", *_ROLES, *(f"no_{r}" for r in _ROLES))
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -26,12 +29,13 @@ class Reading:
     warmup: str
     input_format: str | None
     lazy: bool
-    variables: Sequence[str] = ()
+    variables: Sequence[str]
+    table: Mapping[str, Any]
 
     def read(self, paths: Sequence[str], name: str = "", *, keep_marked: bool = False) -> tuple[Any, list[str]]:
         """The data, and a line on each run. With `keep_marked`, marked warm-up stays where no other needs dropping."""
         options = warmup_options(self.warmup)
-        data = load(list(paths), format=self.input_format, chunks="auto" if self.lazy else None)
+        data = load(list(paths), format=self.input_format, chunks="auto" if self.lazy else None, **self.table)
         if self.variables:
             data = Draws(data).select(*self.variables).data
         before = _sizes(data)
@@ -40,6 +44,23 @@ class Reading:
             data = Draws(data).warmup(**options).data
         lines = [(run or name, _account(before[run], size, options)) for run, size in _sizes(data).items()]
         return data, [f"{run}: {line}" if run else line for run, line in lines]
+
+
+def table_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `load`, from the command's `TABLE_OPTIONS`.
+
+    >>> table_options({"sep": "tab", "names": "mu,b[1,2]", "header": None, "no_weight": True})
+    {'sep': '\\t', 'names': ['mu', 'b[1,2]'], 'weight': False}
+    """
+    options = {name: value for name, value in given.items() if value is not None and not name.startswith("no_")}
+    if "sep" in options:
+        options["sep"] = {"tab": "\t", "\\t": "\t", "space": " "}.get(options["sep"], options["sep"])
+    if "names" in options:  # A comma between brackets belongs to its name.
+        options["names"] = [name.strip() for name in re.split(r",(?![^\[]*\])", options["names"])]
+    for role in _ROLES:
+        if given.get(f"no_{role}") and options.setdefault(role, False):
+            raise ValueError(f"--{role} and --no-{role} contradict each other. Give one of them.")
+    return options
 
 
 def warmup_options(text: str) -> dict[str, Any] | None:
