@@ -161,10 +161,12 @@ def test_one_runs_mark_never_leaves_anothers_warmup_in(dim, order, warmup, piece
 
 
 def test_chains_joined_to_a_run_without_warmup_lose_their_own():
-    run = xr.concat([ours(warmup=0), ours(1, shift=20).assign_coords(chain=[4, 5, 6, 7])], "chain")
+    parts = [ours(warmup=0), ours(1, shift=20).assign_coords(chain=[4, 5, 6, 7])]
+    run = xr.concat(parts, "chain", data_vars="all")
     assert run.mcmc.warmup().data.mu.count("draw").values.tolist() == [400] * 4 + [200] * 4
-    with pytest.raises(ValueError, match="'chain' may join runs"):
-        run.mu.mcmc.warmup()
+    for lent in (run.mu, xr.concat(parts, "chain", data_vars="minimal")):
+        with pytest.raises(ValueError, match="'chain' may join runs"):
+            lent.mcmc.warmup()
 
 
 @pytest.mark.parametrize(

@@ -162,6 +162,8 @@ def trial(seed, folder):
             data, alone = CHANGES[change](data), {name: CHANGES[change](run) for name, run in alone.items()}
     view = pick(rng, ["whole", "whole", "each", "our frame", "xarray's frame"])
     view = view if not isinstance(data, xr.DataTree) or view == "our frame" else "whole"
+    if "compare" in story and view == "xarray's frame" and story[0] not in ("combine",):
+        view = "whole"  # A table of booleans from a plain concat has neither NaN nor marks: no trace of padding is left.
     story += [view, step := pick(rng, STEPS)]
     evidence_is_gone = {"compare": FAULTS, "array": ("divergence",), "subset": ("divergence",)}
     gone = {fault for change in story for fault in evidence_is_gone.get(change, ())}
@@ -192,6 +194,7 @@ def outcome(data, dim, name, alone, view, step, is_broken, fault):
         expected = step(alone.mcmc)
         expected, passes_alone = expected.summary(), expected.check(**LENIENT).ok
     own = table if view == "each" else rows_of(table, name, dim)
+    own = own[[not label.startswith(("year", "prior")) for label in own.index]]  # xarray makes columns of coordinates.
     if set(own.index) == set(expected.index) and np.allclose(own.loc[expected.index], expected, equal_nan=True):
         return "equal" if passed == passes_alone else "WRONG PASS" if passed else "equal, but fails"
     # Where the marks are lost, NaN that may be padding or a breakdown must be warned of, and fail the run.

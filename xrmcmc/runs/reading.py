@@ -33,9 +33,8 @@ def read_marks(run: xr.Dataset) -> tuple[xr.Dataset, Marks]:
     one = _value_of_the_marks(run)
     gained = None if one is not None else _gained(run, dims)
     codes = None if gained else codes
-    if (mark := run.variables.get(WARMUP_REMOVED)) is not None and CHAIN not in mark.dims and one is not None:
-        # A concat along `chain` with data_vars="minimal" keeps only the first run's variable.
-        gained = CHAIN if cells[1] > scope_of(run).get("chains", cells[1]) and not dims else None
+    if one is not None and _has_lent_variable(run, dims):
+        gained = CHAIN
 
     if one is not None and PRESENT in run.variables:
         marked = per_cell(run.variables[PRESENT], run, dims) == one
@@ -103,6 +102,15 @@ def _gained(run: xr.Dataset, dims: tuple[Hashable, ...]) -> Hashable | None:
         return new[0]  # Had every variable kept its shape, the dimension would only have been renamed.
     labels = () if copy is not None else run.coords
     return next((name for name in labels if not run.variables[name].ndim and str(name) not in known), None)
+
+
+def _has_lent_variable(run: xr.Dataset, dims: tuple[Hashable, ...]) -> bool:
+    """A concat along `chain` with data_vars="minimal" keeps only the first run's `warmup_removed__`."""
+    mark = run.variables.get(WARMUP_REMOVED)
+    if dims or mark is None or mark.ndim or mark.dtype.kind != "i":
+        return False
+    scope = scope_of(run)
+    return bool(scope) and run.sizes[CHAIN] > scope["chains"] and {*map(str, run.coords)} <= {CHAIN, DRAW, *scope["names"]}
 
 
 def _require_padding_left_as_nan(run: xr.Dataset, dims: tuple[Hashable, ...], gained: Hashable | None) -> None:
