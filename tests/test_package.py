@@ -1,10 +1,14 @@
 """The package as a whole: its layers, what importing it costs, and where it can run."""
 
 import ast
+import inspect
 import os
+import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -15,7 +19,7 @@ PACKAGE = Path(xrmcmc.__file__).parent
 # Imports point down this list, or sideways within one line.
 LAYERS = [
     ["__init__", "__main__"],
-    ["cli", "output", "reading"],
+    ["cli"],
     ["variants", "pictures"],
     ["accessor"],
     ["report"],
@@ -24,7 +28,9 @@ LAYERS = [
     ["sampling"],
     ["models"],
     ["io"],
-    ["diagnostics", "summaries", "comparison"],
+    ["comparison"],
+    ["summaries"],
+    ["diagnostics"],
     ["engine"],
     ["runs"],
     ["numerics"],
@@ -52,6 +58,54 @@ def test_imports_point_down_the_layers():
             if upward or (layer == "numerics" and top in ("xarray", "pandas", "dask")):
                 wrong.append(f"{path.relative_to(PACKAGE)} imports {'.'.join([top, *rest])}")
     assert not wrong
+
+
+def module_of(name):
+    """The file that a dotted name is in, or None if it is not ours."""
+    parts = name.split(".")
+    for length in range(len(parts), 0, -1) if parts[0] == "xrmcmc" else ():
+        base = PACKAGE.joinpath(*parts[1:length])
+        for path in (base / "__init__.py", base.with_suffix(".py")):
+            if path in MODULES:
+                return path
+    return None
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions, and those for type checkers, count too."""
+    graph = {path: set(map(module_of, imports(path))) - {None} for path in MODULES}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES) and any(graph.values())
+
+
+def test_no_folder_is_a_heap():
+    sizes = Counter(path.parent for path in MODULES if path.name != "__init__.py")
+    assert [folder for folder, size in sizes.items() if size > 12] == []
+
+
+def test_only_the_engine_and_the_readers_import_dask():
+    users = {path.relative_to(PACKAGE).parts[0] for path in MODULES if any(n.startswith("dask") for n in imports(path))}
+    assert users == {"engine", "io"}
+
+
+def public_calls():
+    from xrmcmc.plots import Plots
+
+    for name in xrmcmc.__all__:
+        if callable(getattr(xrmcmc, name)):
+            yield name, getattr(xrmcmc, name)
+    for owner in (xrmcmc.Draws, xrmcmc.Model, Plots):
+        yield from ((name, call) for name, call in inspect.getmembers(owner, inspect.isfunction) if name[0] != "_")
+
+
+def test_every_public_call_documents_its_parameters_and_has_an_example():
+    faults = []
+    for name, call in public_calls():
+        text = inspect.getdoc(call) or ""
+        options = [] if name == "MCMCWarning" else [p for p in inspect.signature(call).parameters if p != "self"]
+        shared = inspect.getdoc(sys.modules["xrmcmc.plots"].Plots) if "Plots" in call.__qualname__ else ""
+        faults += [f"{name}: {option}" for option in options if not re.search(rf"\b{option}\b", text + shared)]
+        faults += [] if "Examples\n-----" in text and ">>>" in text else [f"{name}: no example"]
+    assert not faults
 
 
 def python(code, **options):

@@ -110,7 +110,9 @@ def _has_lent_variable(run: xr.Dataset, dims: tuple[Hashable, ...]) -> bool:
     if dims or mark is None or mark.ndim or mark.dtype.kind != "i":
         return False
     scope = scope_of(run)
-    return bool(scope) and run.sizes[CHAIN] > scope["chains"] and {*map(str, run.coords)} <= {CHAIN, DRAW, *scope["names"]}
+    return (
+        bool(scope) and run.sizes[CHAIN] > scope["chains"] and {*map(str, run.coords)} <= {CHAIN, DRAW, *scope["names"]}
+    )
 
 
 def _require_padding_left_as_nan(run: xr.Dataset, dims: tuple[Hashable, ...], gained: Hashable | None) -> None:
