@@ -93,7 +93,8 @@ def public_calls():
     for name in xrmcmc.__all__:
         if callable(getattr(xrmcmc, name)):
             yield name, getattr(xrmcmc, name)
-    for owner in (xrmcmc.Draws, xrmcmc.Model, Plots):
+    yield from ((name, getattr(xrmcmc.Model, name)) for name in ("deviance", "outside_support", "maximum_likelihood"))
+    for owner in (xrmcmc.Draws, Plots):
         yield from ((name, call) for name, call in inspect.getmembers(owner, inspect.isfunction) if name[0] != "_")
 
 

@@ -201,3 +201,16 @@ def test_nested_samples_are_not_judged_as_chains():
     assert table[["mcse_mean", "ess_bulk", "rhat"]].isna().all(axis=None) and "not chains" in repr(table)
     np.testing.assert_allclose(table["mean"], WEIGHTED.isel(chain=[0]).mcmc.mean().x)
     assert report.headline.startswith("Failed: nested samples are not chains") and not report.advice
+
+
+def test_a_chain_without_weight_has_no_estimates():
+    run = weighted().assign(log_weight__=lambda d: d.log_weight__.where(d.chain != 1, -np.inf))
+    table = run.mcmc.summary(per_chain=True, hdi=0.9).drop(columns="rhat")
+    assert table.xs(1, level="chain").isna().all(axis=None) and table.xs(0, level="chain").notna().all(axis=None)
+
+
+@quiet
+def test_an_unmarked_variant_beside_a_weighted_one_is_not_taken_for_a_piece_of_it():
+    runs = {"dead": labelled_run().where(lambda d: d.chain != 1), "weighted": weighted()}
+    table = xrmcmc.combine(runs).mcmc.expect(x=lambda d: d.mu)
+    np.testing.assert_allclose(table["estimate"], [run.mcmc.mean().mu for run in runs.values()])

@@ -286,3 +286,15 @@ def test_a_selected_variant_comes_back_as_it_was():
     }
     alone = as_alone(xrmcmc.combine(runs).sel(variant="a"))
     xr.testing.assert_identical(alone, runs["a"])
+
+
+def test_our_table_remembers_what_counts_runs():
+    runs = {name: ours(seed).mcmc.derive(log_lik=lambda d: -(d.t**2) / 9).data for seed, name in enumerate("ab")}
+    back = concat(runs, "model").mcmc.to_dataframe().mcmc
+    np.testing.assert_allclose(back.loo().elpd, [run.mcmc.loo().elpd for run in runs.values()])
+
+
+def test_declared_padding_may_be_every_other_draw():
+    even, odd = GOOD.isel(chain=[0, 1], draw=slice(0, None, 2)), GOOD.isel(chain=[2, 3], draw=slice(1, None, 2))
+    run = xrmcmc.combine(xr.concat([even, odd], "chain", join="outer"), along="chain")
+    assert run.mcmc.mean().mu == pytest.approx(float(run.mu.mean())) and run.mcmc.check().ok

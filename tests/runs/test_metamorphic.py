@@ -162,10 +162,8 @@ def trial(seed, folder):
             data, alone = CHANGES[change](data), {name: CHANGES[change](run) for name, run in alone.items()}
     view = pick(rng, ["whole", "whole", "each", "our frame", "xarray's frame"])
     view = view if not isinstance(data, xr.DataTree) or view == "our frame" else "whole"
-    if "compare" in story and view == "xarray's frame" and story[0] not in ("combine",):
-        view = (
-            "whole"  # A table of booleans from a plain concat has neither NaN nor marks: no trace of padding is left.
-        )
+    if "compare" in story and view == "xarray's frame" and story[0] != "combine":
+        view = "whole"  # Such a table has neither NaN nor marks, so no trace of its padding is left.
     story += [view, step := pick(rng, STEPS)]
     evidence_is_gone = {"compare": FAULTS, "array": ("divergence",), "subset": ("divergence",)}
     gone = {fault for change in story for fault in evidence_is_gone.get(change, ())}

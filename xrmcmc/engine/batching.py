@@ -109,7 +109,8 @@ def gather_rows(pieces: list[Piece], scratch: Scratch) -> np.ndarray:
         if piece.layout.has is None:
             gather(view, target.reshape(view.shape))
         else:
-            target[:] = view[:, piece.layout.has]
+            for row, own in zip(target, view):  # NumPy is several times faster with a mask over a whole array.
+                row[:] = own[piece.layout.has]
     return rows
 
 

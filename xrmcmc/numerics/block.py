@@ -163,7 +163,7 @@ class WeightedSample(Sample):
         shares = np.array(np.broadcast_to(shares, (len(self.rows), shares.shape[-1])), order="C")
         out = np.empty(shares.shape)
         weighted.inverse_ecdf(self.ordered, self.cumulative, shares, width, out)
-        return out
+        return out + 0 * self.concentration  # NaN for a chain or stretch that has no weight at all.
 
     def at_or_below(self, probability: float) -> np.ndarray:
         return self.inverse_ecdf(np.array([probability * (1 - self.concentration)]))[:, 0]

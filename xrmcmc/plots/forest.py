@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.measurement import per_element
-from xrmcmc.numerics.block import Block
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.intervals import draw_intervals, labelled_rows
 from xrmcmc.plots.drawing.sheet import Sheet
@@ -57,12 +56,6 @@ def forest(selection: Selection, sheet: Sheet, per_chain: bool = False, observed
     return figure
 
 
-def _of_block(block: Block) -> np.ndarray:
-    # A chain whose weights are all zero has no quantiles.
-    is_weightless = block.pooled.weights is not None and np.isnan(block.pooled.weights[0])
-    return block.undefined(len(_QUANTILES)) if is_weightless else block.pooled.quantiles(_QUANTILES)
-
-
 def _quantiles(run: xr.Dataset, *, per_chain: bool) -> xr.Dataset:
-    estimator = Estimator(_of_block, len(_QUANTILES), per_chain, weights="use")
+    estimator = Estimator(lambda block: block.pooled.quantiles(_QUANTILES), len(_QUANTILES), per_chain, weights="use")
     return per_element(run, estimator, {}, {"quantile": _QUANTILES})

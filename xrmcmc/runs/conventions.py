@@ -30,6 +30,7 @@ VARIANT_RECORD = "variant_record__"  # Each variant's attributes, as JSON.
 GROUP_ATTRIBUTE = "grouped_by"  # On the coordinate of a dimension that was given to `groupby`.
 SELECTED_ATTRIBUTE = "selected"  # On a variable that is covered only because `select` named it.
 STATISTICS_ATTRIBUTE = "statistics_in"  # On a posterior group: the group beside it that has the sampler's statistics.
+RUNS_ATTRIBUTE = "runs_along"  # On a DataFrame of draws: the index levels, other than `variant`, that count runs.
 RESAMPLED_ATTRIBUTE = "resampled"  # On `draw`: the chains were pooled into one.
 DROPPED_ATTRIBUTE = "warmup_dropped"  # On `draw`: how many draws `warmup` took, for the repr.
 

@@ -100,6 +100,12 @@ def _with_copied_attributes(run: xr.Dataset, *, is_whole: bool, is_padded: bool)
     return _with_attributes(run, DRAW, {SCOPE_ATTRIBUTE: json.dumps(scope)})
 
 
+def with_scope_renewed(run: xr.Dataset) -> xr.Dataset:
+    """A marked run that has lost variables or labels, and is to count as whole, not as a piece."""
+    cells = scope_of(run).get("cells")
+    return _with_copied_attributes(run.copy(), is_whole=cells == "whole", is_padded=cells == "padded")
+
+
 def mark_present(run: xr.Dataset) -> xr.Dataset:
     """Finish a run that we made or read. Unless it has `present__` already, every chain has every draw."""
     dims = run_dims(run)

@@ -8,7 +8,7 @@ from xrmcmc.engine.results import join_tables
 from xrmcmc.errors import require_choice
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.conventions import CHAIN, DRAW, PARAMETER
-from xrmcmc.runs.labels import element_labels, labels_along
+from xrmcmc.runs.labels import element_labels, labels_along, run_levels
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.marks import presence_values
 from xrmcmc.runs.variables import arranged, element_dims, with_draws
@@ -20,9 +20,19 @@ def to_dataframe(run: xr.Dataset, *, form: str = "wide") -> pd.DataFrame:
     runs = Runs(run.drop_vars([name for name in run.data_vars if names.group_of(name) and not _is_selected(run[name])]))
     runs = runs.holding(runs.data.compute())
     tables = [_wide(Runs(single)) for _, single in each_run(runs)]
-    if form == "wide":
-        return join_tables(runs, tables)
-    return join_tables(runs, [_long(table) for table in tables]).reset_index()
+    if any(_has_empty_rows(table) for table, odd in zip(tables, runs.marks.unexplained) if not odd):
+        # Only the mark can say that such a row is a draw, and so keep its NaN from being left out.
+        tables = [t.assign(**{names.PRESENT: np.nan if odd else 1.0}) for t, odd in zip(tables, runs.marks.unexplained)]
+    table = join_tables(runs, tables if form == "wide" else [_long(table) for table in tables])
+    if levels := [name for name in run_levels(runs) if name != names.VARIANT]:
+        table.attrs[names.RUNS_ATTRIBUTE] = levels
+    return table if form == "wide" else table.reset_index()
+
+
+def _has_empty_rows(table: pd.DataFrame) -> bool:
+    if not table.shape[1] or not (gaps := table.iloc[:, 0].isna()).any():
+        return False
+    return bool(table.loc[gaps, ~table.columns.isin(names.MARKS)].isna().all(axis=1).any())
 
 
 def _is_selected(array: xr.DataArray) -> bool:

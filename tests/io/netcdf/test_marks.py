@@ -69,3 +69,12 @@ def test_the_arviz_layout_of_the_first_release(chunks):
     assert run.y.values.tolist() == [1, 2, 3] and run.draw[0] == -10
     with pytest.warns(MCMCWarning, match="unequal length"):
         assert_summary_as_it_was("arviz_layout", "only", run)
+
+
+@pytest.mark.parametrize("chunks", [None, "auto"])
+def test_an_improper_run_of_the_first_release_still_fails(chunks):
+    path = FILES / "archives/improper_v1.nc"
+    with xr.open_dataset(path) as stored, load(path, chunks=chunks) as run:
+        assert stored.lp__.isnull().all()
+        np.testing.assert_array_equal(run.x, stored.x)
+        assert run.mcmc.check(min_ess=0, max_rhat=9, excellent_rhat=9).table.loc["lp__", "status"] == "failed"

@@ -69,10 +69,8 @@ class SamplerEvidence:
 
     def _unseen(self) -> list[Finding]:
         data = self._runs.data
-        if scope_of(data).get("divergences"):
-            return [Finding("statistics_left_behind")]
         if any(key in data.attrs for key in _ARVIZ_ATTRIBUTES) and not any(
             is_statistic(name) and not is_mark(name) for name in data.data_vars
         ):
             return [Finding("statistics_in_group")]
-        return []
+        return [Finding("statistics_left_behind")] if scope_of(data).get("divergences") else []

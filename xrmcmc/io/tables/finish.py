@@ -1,5 +1,6 @@
 """Finishing a run from a table, which repeats its marks on every row, and a scalar for every element."""
 
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -27,13 +28,14 @@ _BITS = {PRESENT: 1, WARMUP_REMOVED: 2, ENSEMBLE: 4}
 BOOKKEEPING = (*_BITS, MARKS_COPY, VARIANT_RECORD)
 
 
-def finish(variables: Variables, grid: Grid, *, is_ensemble: bool) -> xr.Dataset:
-    """The run of these variables, with its weights applied and its marks."""
+def finish(variables: Variables, grid: Grid, *, is_ensemble: bool, runs: Collection[Hashable] = ()) -> xr.Dataset:
+    """The run of these variables, with its weights applied and its marks. `runs` are levels known to count runs."""
     columns: Variables = {name: variables.pop(name) for name in BOOKKEEPING if name in variables}
     if not variables.keys() - {WEIGHT}:
         raise ValueError("The table has no column of draws besides chain and draw.")
-    marks = _read_marks(columns, variables, grid) | ({ENSEMBLE: xr.Variable((), True)} if is_ensemble else {})
-    for dim in grid.element_dims:
+    marks = _read_marks(columns, variables, grid, runs) | ({ENSEMBLE: xr.Variable((), True)} if is_ensemble else {})
+    run_dims = {dim for mark in marks.values() for dim in mark.dims}
+    for dim in (dim for dim in grid.element_dims if dim not in run_dims):
         for name, variable in variables.items():
             if dim in variable.dims and are_same(variable.values, variable.isel({dim: [0]}).values):
                 variables[name] = variable.isel({dim: 0}).copy()
@@ -48,7 +50,7 @@ def finish(variables: Variables, grid: Grid, *, is_ensemble: bool) -> xr.Dataset
     return _with_marks(run, marks)
 
 
-def _read_marks(columns: Variables, variables: Variables, grid: Grid) -> Variables:
+def _read_marks(columns: Variables, variables: Variables, grid: Grid, runs: Collection[Hashable]) -> Variables:
     """Where each mark holds, as booleans along the dimensions that it varies over."""
     has_row = xr.Variable(grid.dims, grid.occupied)
     held = {name: _numbers(columns[name]) != 0 for name in _BITS if name in columns}
@@ -66,7 +68,7 @@ def _read_marks(columns: Variables, variables: Variables, grid: Grid) -> Variabl
         for name, mark in held.items()
     }
     return {name: mark for name, mark in marks.items() if mark.values.any()} | {
-        PRESENT: _per_run(present, has_row, grid)
+        PRESENT: _per_run(present, has_row.any([CHAIN, DRAW]), grid, runs)
     }
 
 
@@ -83,11 +85,11 @@ def _numbers(column: xr.Variable) -> xr.Variable:
     return column.fillna(0).astype(float)
 
 
-def _per_run(mark: xr.Variable, has_row: xr.Variable, grid: Grid) -> xr.Variable:
+def _per_run(mark: xr.Variable, has_row: xr.Variable, grid: Grid, runs: Collection[Hashable] = ()) -> xr.Variable:
     """Drop each dimension along which a mark only repeats itself. Runs lie along any other."""
     mark = mark & has_row
     for dim in grid.element_dims:
-        if not (mark.any([dim]) & (has_row & ~mark).any([dim])).values.any():
+        if dim not in runs and not (mark.any([dim]) & (has_row & ~mark).any([dim])).values.any():
             mark, has_row = mark.any([dim]), has_row.any([dim])
     return mark
 
@@ -96,6 +98,8 @@ def _empty_rows(variables: Variables, has_row: xr.Variable) -> xr.Variable:
     """The rows that are NaN in every column."""
     empty = has_row.values.copy()
     for variable in variables.values():
+        if DRAW not in variable.dims:  # The labels of some elements.
+            continue
         values = variable.values
         if values.ndim > empty.ndim:  # One element rules out most rows.
             first: Any = (..., *[0] * (values.ndim - empty.ndim))

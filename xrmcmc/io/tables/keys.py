@@ -11,7 +11,7 @@ from xrmcmc.errors import require_choice, warn
 from xrmcmc.io.tables.columns import Columns
 from xrmcmc.io.tables.grid import Keys, factorize
 from xrmcmc.io.tables.options import TableOptions
-from xrmcmc.runs.conventions import CHAIN, DRAW, VARIANT
+from xrmcmc.runs.conventions import CHAIN, DRAW, VARIANT, require_free
 
 PARAMETER, VALUE, WALKER = "parameter", "value", "walker"
 # The names of each kind of key, in any letter case, the surest first.
@@ -70,6 +70,7 @@ def take_keys(columns: Columns, options: TableOptions) -> tuple[Keys, Columns]:
     for position, level in enumerate(levels):
         # A level that only repeats a key or numbers the rows is no dimension.
         if names[position] not in taken and not (own := labels(position)).is_unique:
+            require_free([level], (PARAMETER, VALUE))
             keys.labels[level] = own
     rest = columns.subset([i for i, name in enumerate(columns.names) if name not in taken])
     for role in (CHAIN, DRAW):

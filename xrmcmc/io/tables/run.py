@@ -18,7 +18,7 @@ from xrmcmc.io.tables.names import Style, group_columns
 from xrmcmc.io.tables.options import TableOptions
 from xrmcmc.io.tables.reshape import from_long, from_wide
 from xrmcmc.io.tables.weights import name_weights
-from xrmcmc.runs.conventions import CHAIN, DIVERGENT, LOG_DENSITY, is_statistic
+from xrmcmc.runs.conventions import CHAIN, DIVERGENT, LOG_DENSITY, RUNS_ATTRIBUTE, is_statistic
 from xrmcmc.runs.statistics import statistic_columns
 
 # How R and pandas name a chain's columns: samples.chain1.mu, chain:1.mu and mu_chain1; and without the word, X1.mu.
@@ -70,7 +70,12 @@ def table_run(
         placed, grid = from_wide(columns, keys, style, variables)
         if not is_ours:
             warn_of_gaps(keys)
-    return finish(placed, grid, is_ensemble=keys.headings.get(CHAIN, "").lower() == WALKER)
+    return finish(
+        placed,
+        grid,
+        is_ensemble=keys.headings.get(CHAIN, "").lower() == WALKER,
+        runs=frame.attrs.get(RUNS_ATTRIBUTE, ()),
+    )
 
 
 def _long_values(keys: Keys) -> np.ndarray:

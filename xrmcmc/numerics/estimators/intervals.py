@@ -19,7 +19,7 @@ def highest_density(sample: Sample, probabilities: np.ndarray) -> np.ndarray:
     for column, probability in enumerate(probabilities):
         if isinstance(sample, WeightedSample):  # The half draw makes this agree with rounding for equal weights.
             weighted.narrowest(ordered, sample.cumulative, probability + 0.5 / size, ends := np.empty((len(rows), 2)))
-            out[:, column] = ends
+            out[:, column] = ends + 0 * sample.concentration
             continue
         gaps = min(size - 1, max(1, round(probability * size)))
         start = np.argmin(ordered[:, gaps:] - ordered[:, : size - gaps], axis=1)

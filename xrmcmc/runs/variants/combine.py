@@ -9,6 +9,7 @@ import xarray as xr
 
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.runs import conventions as names
+from xrmcmc.runs.cells import cells_with_values
 from xrmcmc.runs.conventions import CHAIN, DRAW, VARIANT
 from xrmcmc.runs.labels import labels_along
 from xrmcmc.runs.layout import Runs
@@ -61,9 +62,11 @@ def declare_padding(data: xr.Dataset, dim: Hashable) -> xr.Dataset:
     """Mark a plain concat along `dim`: the user says that its empty chains and draws are padding."""
     require_choice("dimension in along=", dim, [each for each in data.sizes if each != DRAW])
     runs = Runs(data if dim == CHAIN else with_attributes(data, dim, {names.GROUP_ATTRIBUTE: str(dim)}))
+    present = np.broadcast_to(runs.present, (len(runs), runs.chains, len(runs.labels)))
+    if names.PRESENT not in runs.data.variables:  # The user's word covers single empty draws too.
+        present = cells_with_values(runs.data, runs.dims, present, floats=False)
     # A run with no draws at all is no run that was padded.
-    is_empty = np.array([not layout.size for layout in runs.layouts])
-    result = write_marks(runs.data, runs.marks.but(unexplained=is_empty))
+    result = write_marks(runs.data, runs.marks.but(present=present, unexplained=~present.any(axis=(1, 2))))
     if dim != CHAIN:
         result.variables[dim].attrs = dict(data[dim].attrs)
     return result

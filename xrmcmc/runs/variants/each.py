@@ -12,7 +12,7 @@ from xrmcmc.runs.cells import at_once
 from xrmcmc.runs.conventions import CHAIN, DRAW
 from xrmcmc.runs.labels import run_names
 from xrmcmc.runs.layout import Runs
-from xrmcmc.runs.marks import Marks, mark_present, write_marks
+from xrmcmc.runs.marks import Marks, with_scope_renewed, write_marks
 from xrmcmc.runs.variables import element_dims, is_lazy
 
 
@@ -31,8 +31,9 @@ def as_alone(run: xr.Dataset) -> xr.Dataset:
     runs = Runs(run)
     if len(runs) > 1:
         raise ValueError(f"This holds {len(runs):,} runs. Select one, as in .sel({runs.dims[0]}=...).")
-    alone = each_run(runs)[0][1].drop_vars(names.VARIANT, errors="ignore") if holds_variants(runs) else runs.data
-    return mark_present(alone) if names.PRESENT in alone and alone is not runs.data else alone
+    if not holds_variants(runs):
+        return runs.data
+    return with_scope_renewed(each_run(runs)[0][1].drop_vars(names.VARIANT, errors="ignore"))
 
 
 def holds_variants(runs: Runs) -> bool:
@@ -82,8 +83,8 @@ def without_absent(run: xr.Dataset, also: Collection[Hashable] = ()) -> xr.Datas
                 absent.append(name)
             for axis, dim in enumerate(elements if has.any() else ()):
                 used[dim] = used.get(dim, False) | has.any(axis=tuple(set(range(has.ndim)) - {axis}))
-    run = run.drop_vars(absent)
-    return run.isel({dim: along for dim, along in used.items() if not along.all() and dim not in unread})
+    partly = {dim: along for dim, along in used.items() if not along.all() and dim not in unread}
+    return with_scope_renewed(run.drop_vars(absent).isel(partly, missing_dims="ignore")) if absent or partly else run
 
 
 def _has_values(variable: xr.Variable, elements: tuple[Hashable, ...]) -> np.ndarray:
