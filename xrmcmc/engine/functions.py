@@ -74,7 +74,19 @@ def _padded(runs: Runs, result: xr.DataArray) -> xr.DataArray:
 
 def _as_array(function: Function, run: xr.Dataset) -> xr.DataArray:
     """Whatever `Dataset.assign` would take of a function."""
-    return run.assign({_RESULT: function(run)})[_RESULT]
+    result = function(run)
+    if isinstance(result, xr.DataArray) and _fits(result, run):
+        return result
+    return run.assign({_RESULT: result})[_RESULT]
+
+
+def _fits(array: xr.DataArray, run: xr.Dataset) -> bool:
+    """Whether aligning the array with the run, which is slow, would change nothing."""
+    ours, theirs = run.xindexes, array.xindexes
+    return all(
+        run.sizes.get(dim, size) == size and (dim not in ours or (dim in theirs and theirs[dim].equals(ours[dim])))
+        for dim, size in array.sizes.items()
+    )
 
 
 def _on_variant(function: Function, run: xr.Dataset) -> xr.DataArray:
@@ -96,14 +108,16 @@ def _heeding_nan(function: Function, name: str, run: xr.Dataset) -> xr.DataArray
     if DRAW not in result.dims or not is_numeric(result.variable):
         return result
     drawn = {key: v for key, v in with_draws(run).items() if v.dtype.kind == "f" and v.size and not is_mark(key)}
-    sources, runs = lazy.sources_of(result, drawn), Runs(run)
+    sources = lazy.sources_of(result, drawn)
+    suspects = [key for key, v in drawn.items() if key in sources or (not is_lazy(v) and np.isnan(np.min(v.values)))]
+    if not suspects:
+        return result
+    runs = Runs(run)
     present = runs.along_runs(runs.present)
-    gaps = {}
-    for key, variable in drawn.items():
-        if key in sources or (not is_lazy(variable) and np.isnan(np.min(variable.values))):
-            gap = variable.isnull() & (present if CHAIN in variable.dims else present.any(CHAIN))
-            if key in sources or gap.any():
-                gaps[key] = gap
+    gaps = {
+        key: drawn[key].isnull() & (present if CHAIN in drawn[key].dims else present.any(CHAIN)) for key in suspects
+    }
+    gaps = {key: gap for key, gap in gaps.items() if key in sources or gap.any()}
     depends = partial(_dependence, function, run, result)
     if not gaps or (not sources and len(gaps) > 1 and not depends(gaps).any()):
         return result

@@ -15,7 +15,7 @@ from xrmcmc.engine.results import labels_of, row_index
 from xrmcmc.numerics.block import EMPTY, NO_CHAIN
 from xrmcmc.numerics.scratch import once
 from xrmcmc.runs.conventions import CHAIN, LOG_WEIGHT, PART, require_free
-from xrmcmc.runs.labels import coordinates_along, labels_along
+from xrmcmc.runs.labels import coordinates_along, labelled, labels_along
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.variables import as_numbers, covered_names, element_dims
 
@@ -87,7 +87,7 @@ class Measurement:
             variables[name] = xr.Variable((*dims, *chain, *added), numbers, {**attributes, **units}, fastpath=True)
         if PART in used and PART not in runs.data.sizes:
             new[PART] = np.array(["real", "imag"])
-        return xr.Dataset(variables, coordinates_along(runs.data, used, new), dict(attributes))
+        return labelled(variables, runs.data, used, new, attributes)
 
     @once
     def stacked(self) -> Any:

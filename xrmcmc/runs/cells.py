@@ -35,6 +35,8 @@ def per_cell(variable: xr.Variable, run: xr.Dataset, dims: tuple[Hashable, ...])
 
 def keeping_first_look(run: xr.Dataset) -> xr.Dataset:
     """The run with the variable that `cells_with_values` reads first kept in memory, so that it is read only once."""
+    if not any(map(is_lazy, run.data_vars.variables.values())):
+        return run
     name, variable = next(iter(_smallest_first(run).items()), (None, None))
     if variable is None or not is_lazy(variable) or variable.nbytes > _MOST_BYTES_KEPT:
         return run
@@ -55,12 +57,17 @@ def cells_with_values(run: xr.Dataset, dims: tuple[Hashable, ...], wanted: np.nd
     for position, variable in enumerate(variables):
         elements = element_dims(variable, dims)
         if not position:  # One element nearly always settles it.
-            empty = empty & np.isnan(per_cell(variable.isel(dict.fromkeys(elements, 0)), run, dims))
+            empty = empty & np.isnan(per_cell(_first_element(variable, elements), run, dims))
         if not empty.any():
             break
         if position or elements:
             empty = empty & per_cell(variable.isnull().all(elements), run, dims)
     return wanted & ~empty
+
+
+def _first_element(variable: xr.Variable, elements: tuple[Hashable, ...]) -> xr.Variable:
+    index = tuple(0 if dim in elements else slice(None) for dim in variable.dims)
+    return xr.Variable([dim for dim in variable.dims if dim not in elements], variable.data[index], fastpath=True)
 
 
 def _smallest_first(run: xr.Dataset) -> dict[Hashable, xr.Variable]:

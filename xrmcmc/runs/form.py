@@ -13,6 +13,11 @@ _CHAIN_ALIASES = ("chains", "walker", "walkers", ".chain")
 
 def as_run(run: xr.Dataset) -> xr.Dataset:
     """The Dataset with a chain dimension, and with draw labels that rise."""
+    return as_run_with_labels(run)[0]
+
+
+def as_run_with_labels(run: xr.Dataset) -> tuple[xr.Dataset, np.ndarray]:
+    """`as_run`, and its draw labels as numbers. The negative ones mark warm-up."""
     sizes = run.sizes
     if DRAW not in sizes:
         raise ValueError(_no_draw_dimension(run))
@@ -23,10 +28,10 @@ def as_run(run: xr.Dataset) -> xr.Dataset:
     if CHAIN not in sizes:
         run = _with_one_chain(run)
     if DRAW not in run.coords:
-        return run.assign_coords({DRAW: np.arange(sizes[DRAW])})
+        return run.assign_coords({DRAW: np.arange(sizes[DRAW])}), np.arange(sizes[DRAW])
     labels = run.variables[DRAW].values
     if labels.dtype.kind not in "iufmM" or (labels[1:] > labels[:-1]).all():
-        return run
+        return run, _as_numbers(labels)
     order = np.argsort(labels, kind="stable")
     repeated = labels[order][1:][~(labels[order][1:] > labels[order][:-1])]
     if len(repeated):
@@ -34,12 +39,10 @@ def as_run(run: xr.Dataset) -> xr.Dataset:
             f"The draw label {repeated[0]} is repeated or missing, so the order of the draws is unknown. If they are "
             'in order already, relabel them: ds.assign_coords(draw=range(ds.sizes["draw"])).'
         )
-    return run.isel({DRAW: order})
+    return run.isel({DRAW: order}), _as_numbers(labels[order])
 
 
-def draw_labels(run: xr.Dataset) -> np.ndarray:
-    """A run's draw labels as rising numbers. The negative ones mark warm-up."""
-    labels = run.variables[DRAW].values
+def _as_numbers(labels: np.ndarray) -> np.ndarray:
     return labels if labels.dtype.kind in "iuf" else np.arange(len(labels))
 
 

@@ -77,7 +77,28 @@ def coordinates_along(
     run: xr.Dataset, dims: Collection[Hashable], new: Mapping[Any, Any] | None = None
 ) -> xr.Coordinates:
     """The run's coordinates that lie along the given dimensions only, and new ones. A 1-D array makes a dimension."""
-    new, dims, coordinates = new or {}, set(dims), run.coords
+    return xr.Coordinates(*_coordinates(run, dims, new or {}))
+
+
+def labelled(
+    variables: Mapping[Hashable, xr.Variable],
+    run: xr.Dataset,
+    dims: Collection[Hashable],
+    new: Mapping[Any, Any],
+    attributes: Mapping[Any, Any],
+) -> xr.Dataset:
+    """A Dataset of the variables, with the `coordinates_along` those dimensions."""
+    coordinates, indexes = _coordinates(run, dims, new)
+    # Unlike Dataset's constructor this route aligns nothing, which saves a small call a fifth of its time.
+    result = xr.Coordinates({**variables, **coordinates}, indexes).to_dataset().reset_coords(list(variables))
+    result.attrs = dict(attributes)
+    return result
+
+
+def _coordinates(
+    run: xr.Dataset, dims: Collection[Hashable], new: Mapping[Any, Any]
+) -> tuple[dict[Hashable, xr.Variable], dict[Hashable, xr.Index]]:
+    dims, coordinates = set(dims), run.coords
     variables = {
         name: variable
         for name, variable in run.variables.items()
@@ -92,4 +113,4 @@ def coordinates_along(
             variables.update(indexes[name].create_variables())
         else:
             variables[name] = xr.Variable((), labels)
-    return xr.Coordinates(variables, indexes)
+    return variables, indexes

@@ -13,7 +13,7 @@ from xrmcmc.numerics.gather import as_slice
 from xrmcmc.numerics.scratch import once
 from xrmcmc.runs.cells import at_once
 from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, NESTED, PARENT_CHAIN
-from xrmcmc.runs.form import as_run, draw_labels
+from xrmcmc.runs.form import as_run_with_labels
 from xrmcmc.runs.reading import read_marks
 from xrmcmc.runs.variables import arranged, element_dims
 from xrmcmc.runs.weights import read_log_weights
@@ -121,12 +121,12 @@ class Runs:
     """
 
     def __init__(self, data: xr.Dataset) -> None:
-        self.data, self.marks = read_marks(as_run(data))
+        data, self.labels = as_run_with_labels(data)
+        self.data, self.marks = read_marks(data, self.labels)
         sizes = self.data.sizes
         self.dims = self.marks.dims
         self.shape = tuple(sizes[dim] for dim in self.dims)
         self.chains: int = sizes[CHAIN]
-        self.labels = draw_labels(self.data)
         self.is_split = PARENT_CHAIN in self.data.coords
         if self.marks.present is None:
             warmup = int(np.searchsorted(self.labels, 0))
@@ -173,10 +173,6 @@ class Runs:
         other = copy.copy(self)
         other.data = data
         return other
-
-    def with_variables(self, variables: Mapping[Any, Any]) -> "Runs":
-        """The same runs with more variables."""
-        return self.holding(self.data.drop_vars(list(variables), errors="ignore").assign(variables))
 
     def arranged(self, variable: xr.Variable) -> Any:
         """A variable's data shaped (run dimensions..., element dimensions..., chain, draw)."""

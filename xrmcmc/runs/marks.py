@@ -11,7 +11,7 @@ coordinates and shapes that the run had, and a piece that has gained any is not 
 """
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +21,7 @@ import xarray as xr
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.cells import cells_with_values, per_cell, with_lone_gaps_closed
 from xrmcmc.runs.conventions import CHAIN, DRAW, ENSEMBLE, MARKS_COPY, PRESENT, WARMUP_REMOVED
-from xrmcmc.runs.variables import element_shape, run_dims, with_draws
+from xrmcmc.runs.variables import assigned, element_shape, run_dims, with_draws
 
 SCOPE_ATTRIBUTE = "marked_for"
 # For each mark: its attribute's dimension, name and value, and its bit in the copy, where bit 1 is presence.
@@ -49,61 +49,102 @@ def scope_of(run: xr.Dataset) -> dict[str, Any]:
     return json.loads(run.variables[DRAW].attrs.get(SCOPE_ATTRIBUTE, "{}")) if DRAW in run.variables else {}
 
 
-def write_marks(run: xr.Dataset, marks: Marks) -> xr.Dataset:
-    """The run with these marks in place of its own. An unexplained run stays without `present__`."""
-    dims, sizes = marks.dims, run.sizes
+def mark_variables(marks: Marks, sizes: Mapping[Hashable, int], *, with_copy: bool) -> dict[Hashable, xr.Variable]:
+    """The variables that say what is known. A single unexplained run gets no `present__`."""
+    dims = marks.dims
     shape, cells = [sizes[dim] for dim in dims], (len(marks.unexplained), sizes[CHAIN], sizes[DRAW])
-    present = np.ones(cells, np.bool_) if marks.present is None else np.broadcast_to(marks.present, cells)
     covered = ~marks.unexplained[:, None, None]
-    variables = {}
+    present = np.ones((1, 1, 1), np.bool_) if marks.present is None else marks.present
+
+    def along_cells(values: np.ndarray) -> xr.Variable:
+        whole = np.empty(cells, np.float32)
+        whole[...] = values
+        return xr.Variable((*dims, CHAIN, DRAW), whole.reshape(*shape, *cells[1:]), fastpath=True)
+
+    variables: dict[Hashable, xr.Variable] = {}
     if dims or covered.any():
-        values = presence_values(present & covered)
-        variables[PRESENT] = xr.Variable((*dims, CHAIN, DRAW), values.reshape(*shape, *cells[1:]), fastpath=True)
+        variables[PRESENT] = along_cells(presence_values(present & covered))
     code, has_chain = np.ones(cells[:2], np.float32), present.any(axis=2)
     for mark, holds in ((WARMUP_REMOVED, marks.warmup_removed), (ENSEMBLE, marks.ensemble)):
-        holds = holds & has_chain
+        if not (holds := holds & has_chain).any():
+            continue
         code += COPIES[mark][3] * holds
         whole_runs = holds.any(axis=1)
         if (holds != (whole_runs[:, None] & has_chain)).any():
             variables[mark] = xr.Variable((*dims, CHAIN), presence_values(holds).reshape(*shape, -1))
-        elif whole_runs.any():
+        else:
             values = np.ones(shape, np.int8) if whole_runs.all() else presence_values(whole_runs).reshape(shape)
             variables[mark] = xr.Variable(dims, values)
-    wants_copy = bool(dims) or MARKS_COPY in run.variables
-    if stale := [name for name in (*names.MARKS, MARKS_COPY) if name in run.variables and name not in variables]:
-        run = run.drop_vars(stale)
-    run = run.assign(variables)
-    if wants_copy:
-        copy = np.where(covered, code[..., None] * present, np.float32("nan"))
-        run = run.assign_coords({MARKS_COPY: ((*dims, CHAIN, DRAW), copy.reshape(*shape, *cells[1:]))})
-    return _with_copied_attributes(run, is_whole=bool(present.all()), is_padded=bool((~present & covered).any()))
+    if dims or with_copy:
+        variables[MARKS_COPY] = along_cells(np.where(covered, code[..., None] * present, np.float32("nan")))
+    return variables
 
 
-def _with_copied_attributes(run: xr.Dataset, *, is_whole: bool, is_padded: bool) -> xr.Dataset:
-    """Change a Dataset that nobody else holds yet."""
+def write_marks(run: xr.Dataset, marks: Marks, *, is_own: bool = False) -> xr.Dataset:
+    """The run with these marks in place of its own. If nobody else holds it, `is_own` lets it be changed in place."""
+    variables = mark_variables(marks, run.sizes, with_copy=MARKS_COPY in run.variables)
+    # Slicing a marked run slices its marks too, and then nothing need be built.
+    changed = {name: new for name, new in variables.items() if not _is_same(run.variables.get(name), new)}
+    if (stale := [name for name in names.MARKS if name in run.variables and name not in variables]) or changed:
+        run, is_own = assigned(run, changed, stale), True
+    if MARKS_COPY in run.data_vars:
+        run = run.set_coords(MARKS_COPY)
+    return with_copies(run, marks, is_own=is_own)
+
+
+def with_copies(run: xr.Dataset, marks: Marks, *, is_own: bool) -> xr.Dataset:
+    """A run that has its mark variables, with the attributes that repeat them."""
+    if marks.present is None or marks.present.all():
+        return _with_copies(run, "whole", is_own)
+    is_padded = (~marks.present & ~marks.unexplained[:, None, None]).any()
+    return _with_copies(run, "padded" if is_padded else "unknown", is_own)
+
+
+def _is_same(old: xr.Variable | None, new: xr.Variable) -> bool:
+    return (
+        old is not None
+        and (old.dims, old.dtype) == (new.dims, new.dtype)
+        and old.values.tobytes() == new.values.tobytes()
+    )
+
+
+def _with_copies(run: xr.Dataset, cells: str, is_own: bool = False) -> xr.Dataset:
+    """`cells` says whether the run is "whole", "padded" or "unknown"."""
+    variables = run.variables
+    attributes = {dim: dict(variables[dim].attrs) if dim in variables else {} for dim in (CHAIN, DRAW)}
     for mark, (dim, attribute, value, _) in COPIES.items():
-        variable = run.variables.get(mark)
-        if variable is not None and variable.dtype.kind == "i":
-            run = _with_attributes(run, dim, {attribute: value})
-        elif dim in run.variables:
-            run.variables[dim].attrs = {k: v for k, v in run.variables[dim].attrs.items() if k != attribute}
+        if mark in variables and variables[mark].dtype.kind == "i":
+            attributes[dim][attribute] = value
+        else:
+            attributes[dim].pop(attribute, None)
+    drawn = with_draws(run).items()
     scope = {
         "names": sorted({str(name) for name in (*run.sizes, *run.coords)} - {CHAIN, DRAW}),
         "shapes": {
-            str(n): shape for n, v in with_draws(run).items() if (shape := element_shape(v)) and not names.is_mark(n)
+            str(name): shape
+            for name, v in drawn
+            if v.ndim > 2 and not names.is_mark(name) and (shape := element_shape(v))
         },
         "chains": run.sizes.get(CHAIN, 1),
-        "cells": "whole" if is_whole else "padded" if is_padded else "unknown",
-        "weighted": names.LOG_WEIGHT in run.variables,
-        "divergences": names.DIVERGENT in run.variables or scope_of(run).get("divergences", False),
+        "cells": cells,
+        "weighted": names.LOG_WEIGHT in variables,
+        "divergences": names.DIVERGENT in variables or scope_of(run).get("divergences", False),
     }
-    return _with_attributes(run, DRAW, {SCOPE_ATTRIBUTE: json.dumps(scope)})
+    attributes[DRAW][SCOPE_ATTRIBUTE] = json.dumps(scope)
+    for dim, own in attributes.items():
+        if _differ(own, variables[dim].attrs if dim in variables else {}):
+            run, is_own = run if is_own and dim in variables else with_attributes(run, dim, {}), True
+            run.variables[dim].attrs = own
+    return run
+
+
+def _differ(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> bool:
+    return first.keys() != second.keys() or any(isinstance(v, str) and v != second[key] for key, v in first.items())
 
 
 def with_scope_renewed(run: xr.Dataset) -> xr.Dataset:
     """A marked run that has lost variables or labels, and is to count as whole, not as a piece."""
-    cells = scope_of(run).get("cells")
-    return _with_copied_attributes(run.copy(), is_whole=cells == "whole", is_padded=cells == "padded")
+    return _with_copies(run, scope_of(run).get("cells", "unknown"))
 
 
 def mark_present(run: xr.Dataset) -> xr.Dataset:
@@ -111,10 +152,9 @@ def mark_present(run: xr.Dataset) -> xr.Dataset:
     dims = run_dims(run)
     cells = tuple(dim for dim in (*dims, CHAIN, DRAW) if dim in run.sizes)
     if PRESENT not in run.variables:
-        run = run.assign({PRESENT: (cells, np.ones([run.sizes[dim] for dim in cells], np.float32))})
+        run = assigned(run, {PRESENT: xr.Variable(cells, np.ones([run.sizes[dim] for dim in cells], np.float32))})
     if not dims or CHAIN not in cells:
-        is_whole = not np.isnan(run.variables[PRESENT].values).any()
-        return _with_copied_attributes(run.copy(), is_whole=is_whole, is_padded=not is_whole)
+        return _with_copies(run, "padded" if np.isnan(run.variables[PRESENT].values).any() else "whole")
     present = ~np.isnan(per_cell(run.variables[PRESENT], run, dims))
     removed, ensemble = (
         (per_cell(run.variables[mark], run, dims) == 1).any(axis=2)
@@ -161,12 +201,7 @@ def presence_values(present: np.ndarray) -> np.ndarray:
 
 
 def with_attributes(run: xr.Dataset, dim: Hashable, attributes: dict[str, str]) -> xr.Dataset:
-    """Add attributes to a dimension's coordinate, numbering it if it has none."""
-    return _with_attributes(run.copy(), dim, attributes)
-
-
-def _with_attributes(run: xr.Dataset, dim: Hashable, attributes: dict[str, str]) -> xr.Dataset:
-    if dim not in run.variables:
-        run = run.assign_coords({dim: np.arange(run.sizes[dim])})
+    """A copy with more attributes on a dimension's coordinate. A dimension without labels is numbered."""
+    run = run.copy() if dim in run.variables else run.assign_coords({dim: np.arange(run.sizes[dim])})
     run.variables[dim].attrs = {**run.variables[dim].attrs, **attributes}
     return run

@@ -19,12 +19,11 @@ from xrmcmc.runs.conventions import (
     WARMUP_REMOVED,
     is_mark,
 )
-from xrmcmc.runs.form import draw_labels
 from xrmcmc.runs.marks import COPIES, Marks, scope_of
 from xrmcmc.runs.variables import element_shape, is_lazy, run_dims, with_draws
 
 
-def read_marks(run: xr.Dataset) -> tuple[xr.Dataset, Marks]:
+def read_marks(run: xr.Dataset, labels: np.ndarray) -> tuple[xr.Dataset, Marks]:
     """What a run's marks say, and the run with whatever had to be read for that in memory."""
     run, dims = _with_marks_loaded(run), run_dims(run)
     cells = (math.prod(run.sizes[dim] for dim in dims), run.sizes[CHAIN], run.sizes[DRAW])
@@ -45,17 +44,17 @@ def read_marks(run: xr.Dataset) -> tuple[xr.Dataset, Marks]:
         marked = np.full(cells, one is None and not gained and scope_of(run).get("cells") == "whole")
     present, unexplained = None, np.zeros(cells[0], np.bool_)
     if not marked.all():
-        run, present, unexplained = _beyond_the_mark(run, dims, marked, None if codes is None else codes == 0)
+        run, present, unexplained = _beyond_the_mark(run, dims, labels, marked, None if codes is None else codes == 0)
 
     holds = {}
     for name, (dim, attribute, _, bit) in COPIES.items():
         variable = run.variables.get(name)
         if one is not None and variable is not None and variable.ndim:
-            holds[name] = _at_first_draw(np.isclose(per_cell(variable, run, dims), one), present)
+            holds[name] = abs(_at_first_draw(per_cell(variable, run, dims), present) - one) <= 1e-5 * abs(one)
         elif one is not None and variable is not None:
             holds[name] = np.full(cells[:2], math.isclose(variable.values.item(), one, rel_tol=1e-5))
         elif codes is not None:
-            holds[name] = _at_first_draw(np.nan_to_num(codes).astype(np.uint8) & bit != 0, present)
+            holds[name] = np.nan_to_num(_at_first_draw(codes, present)).astype(np.uint8) & bit != 0
         else:
             says_so = dim in run.variables and attribute in run.variables[dim].attrs
             holds[name] = np.full(cells[:2], says_so)
@@ -136,15 +135,17 @@ def _require_padding_left_as_nan(run: xr.Dataset, dims: tuple[Hashable, ...], ga
 
 
 def _beyond_the_mark(
-    run: xr.Dataset, dims: tuple[Hashable, ...], marked: np.ndarray, padding: np.ndarray | None
+    run: xr.Dataset, dims: tuple[Hashable, ...], labels: np.ndarray, marked: np.ndarray, padding: np.ndarray | None
 ) -> tuple[xr.Dataset, np.ndarray | None, np.ndarray]:
     """Which cells are draws, and which runs have empty ones for no known reason.
 
     `xr.concat` leaves the mark NaN for a run, chain or draw that came without one, so those are looked at.
     """
     has_mark: Any = marked.any(axis=(1, 2))
-    anywhere: Any = marked.any(axis=0)
-    unknown = ~has_mark[:, None, None] | ~anywhere.any(axis=1, keepdims=True) | ~anywhere.any(axis=0)
+    unknown = ~marked
+    if has_mark.any():
+        anywhere: Any = marked.any(axis=0)
+        unknown = ~has_mark[:, None, None] | ~anywhere.any(axis=1, keepdims=True) | ~anywhere.any(axis=0)
     unknown = unknown if padding is None else unknown & ~padding
     if not unknown.any():
         return run, marked, np.zeros(len(marked), np.bool_)
@@ -154,7 +155,7 @@ def _beyond_the_mark(
         return run, None, np.zeros(len(marked), np.bool_)
     present |= unknown & with_lone_gaps_closed(present)
     unmarked_chains = ~marked.any(axis=2) & (present.any(axis=2) | ~has_mark[:, None])
-    empty = ~present & unmarked_chains[..., None] & (draw_labels(run) >= 0)
+    empty = ~present & unmarked_chains[..., None] & (labels >= 0)
     return run, None if present.all() else present, empty.any(axis=(1, 2))
 
 

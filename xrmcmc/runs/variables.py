@@ -1,6 +1,6 @@
 """Sorting a run's variables and dimensions by what they hold."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ _ONE_PER_RUN = (*MARKS, MARKS_COPY, LOG_DENSITY, LOG_WEIGHT)
 
 def is_lazy(variable: xr.Variable) -> bool:
     """Whether dask has yet to compute a variable."""
-    return variable.chunks is not None
+    return variable.__dask_graph__() is not None  # Ten times as quick as asking for its chunks.
 
 
 def is_numeric(variable: xr.Variable) -> bool:
@@ -40,8 +40,7 @@ def is_numeric(variable: xr.Variable) -> bool:
 
 def with_draws(run: xr.Dataset) -> dict[Hashable, xr.Variable]:
     """The data variables that have a draw dimension, marks included."""
-    coordinates = run.coords
-    return {name: v for name, v in run.variables.items() if DRAW in v.dims and name not in coordinates}
+    return {name: v for name, v in run.data_vars.variables.items() if DRAW in v.dims}
 
 
 def run_dims(run: xr.Dataset) -> tuple[Hashable, ...]:
@@ -71,6 +70,15 @@ def arranged(variable: xr.Variable, dims: tuple[Hashable, ...], sizes: Mapping[H
     data: Any = variable.data
     data = data if isinstance(data, np.ndarray) or is_lazy(variable) else np.asarray(data)
     return data if variable.dims == dims else data.transpose([variable.dims.index(dim) for dim in dims])
+
+
+def assigned(run: xr.Dataset, variables: Mapping[Any, xr.Variable], without: Collection[Hashable] = ()) -> xr.Dataset:
+    """As `run.drop_vars(without).assign(variables)`, in half the time: they fit the run, so nothing is aligned."""
+    coordinates = run.coords
+    if dropped := [name for name in (*without, *variables) if name in coordinates]:
+        coordinates = run.drop_vars(dropped).coords
+    kept = {name: variable for name, variable in run.data_vars.variables.items() if name not in without}
+    return xr.Dataset({**kept, **variables}, coordinates, run.attrs)
 
 
 def covered_names(run: xr.Dataset) -> list[Hashable]:

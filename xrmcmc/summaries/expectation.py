@@ -12,6 +12,7 @@ from xrmcmc.engine.measurement import Measurement
 from xrmcmc.numerics.block import Block
 from xrmcmc.numerics.estimators import ess as core
 from xrmcmc.runs.conventions import DRAW, require_free
+from xrmcmc.runs.labels import coordinates_along
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.operations.trimming import without_marked_warmup
 from xrmcmc.summaries.display import Table, table_of
@@ -42,5 +43,9 @@ def expect(run: xr.Dataset, function: Function | None, named: Mapping[str, Funct
         size = effective(block)
         return np.column_stack([block.pooled.mean, core.error_of_mean(block, size), size])
 
-    measurement = Measurement(kept.with_variables(values), Estimator(estimate, 3, weights="use"), list(values))
+    measurement = Measurement(
+        kept.holding(xr.Dataset(values, coordinates_along(kept.data, kept.dims))),
+        Estimator(estimate, 3, weights="use"),
+        list(values),
+    )
     return table_of(measurement, ["estimate", "mcse", "ess"])

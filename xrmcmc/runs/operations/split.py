@@ -6,11 +6,21 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.errors import warn
-from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, LOG_WEIGHT, PARENT_CHAIN, is_mark, is_statistic
+from xrmcmc.runs.conventions import (
+    CHAIN,
+    DRAW,
+    HALF,
+    LOG_WEIGHT,
+    MARKS,
+    MARKS_COPY,
+    PARENT_CHAIN,
+    is_mark,
+    is_statistic,
+)
 from xrmcmc.runs.description import unequal_chains
-from xrmcmc.runs.labels import coordinates_along, labels_along
+from xrmcmc.runs.labels import labelled, labels_along
 from xrmcmc.runs.layout import Layout, Runs, with_kept_draws
-from xrmcmc.runs.marks import write_marks
+from xrmcmc.runs.marks import mark_variables, with_copies
 from xrmcmc.runs.variables import element_dims, is_numeric
 
 _NONE = -1  # In place of a position, where a half-chain has no draw.
@@ -36,7 +46,7 @@ def split(run: xr.Dataset) -> xr.Dataset:
     variables = {}
     for name, variable in run.variables.items():
         is_label = name in run.coords
-        if name in (CHAIN, DRAW) or (
+        if name in (CHAIN, DRAW, *MARKS) or (
             DRAW in variable.dims and (is_mark(name) or (is_label and marks.present is not None and name != LOG_WEIGHT))
         ):
             continue
@@ -48,18 +58,24 @@ def split(run: xr.Dataset) -> xr.Dataset:
             variable = variable.to_base_variable().isel({CHAIN: np.repeat(np.arange(runs.chains), 2)})
         variables[name] = variable
 
+    present = None if marks.present is None else (sources != _NONE).reshape(len(runs), -1, length)
+    removed, ensemble = (np.repeat(mark, 2, axis=1) for mark in (marks.warmup_removed, marks.ensemble))
+    halved = marks.but(present=present, warmup_removed=removed, ensemble=ensemble)
+    own_marks = mark_variables(
+        halved, {**run.sizes, CHAIN: 2 * runs.chains, DRAW: length}, with_copy=MARKS_COPY in run.variables
+    )
     numbered = {CHAIN: np.arange(2 * runs.chains), DRAW: np.arange(length)}
     moved = {
         n: variables[n] for n in run.coords if n in variables and (is_mark(n) or {CHAIN, DRAW} & set(variables[n].dims))
     }
     moved[PARENT_CHAIN] = xr.Variable(CHAIN, np.repeat(np.asarray(labels_along(run, CHAIN)), 2))
-    labels = coordinates_along(run, set(run.sizes) - {CHAIN, DRAW}, numbered | moved)
-    halves = xr.Dataset({name: variables[name] for name in run.data_vars if name in variables}, labels, run.attrs)
+    if MARKS_COPY in own_marks:
+        moved[MARKS_COPY] = own_marks.pop(MARKS_COPY)
+    drawn = {name: variables[name] for name in run.data_vars if name in variables} | own_marks
+    halves = labelled(drawn, run, set(run.sizes) - {CHAIN, DRAW}, numbered | moved, run.attrs)
     for dim in numbered.keys() & run.variables.keys():
         halves.variables[dim].attrs = dict(run.variables[dim].attrs)
-    present = None if marks.present is None else (sources != _NONE).reshape(len(runs), -1, length)
-    removed, ensemble = (np.repeat(mark, 2, axis=1) for mark in (marks.warmup_removed, marks.ensemble))
-    return write_marks(halves, marks.but(present=present, warmup_removed=removed, ensemble=ensemble))
+    return with_copies(halves, halved, is_own=True)
 
 
 def _sources(layout: Layout, chains: int, length: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Dropping warm-up and thinning: steps that keep some of each chain's own draws."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import xarray as xr
 
@@ -18,7 +20,7 @@ from xrmcmc.runs.conventions import (
 from xrmcmc.runs.labels import chain_names, run_names, within
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.marks import COPIES, Marks, scope_of, write_marks
-from xrmcmc.runs.variables import element_dims, is_numeric, with_draws
+from xrmcmc.runs.variables import assigned, element_dims, is_numeric, with_draws
 
 
 def warmup(run: xr.Dataset, draws: int | None = None, *, fraction: float | None = None) -> xr.Dataset:
@@ -147,13 +149,13 @@ def keep_draws(runs: Runs, keep: np.ndarray, marks: Marks) -> xr.Dataset:
         empty = (~runs.present[position]).any(axis=0) & (runs.labels >= 0)
         columns[np.flatnonzero(empty)[-1]] |= not (empty & columns).any()
     positions = as_slice(np.flatnonzero(columns))
-    run, keep = runs.data.isel({DRAW: positions}), keep[..., positions]
+    run, keep = runs.data.copy() if columns.all() else runs.data.isel({DRAW: positions}), keep[..., positions]
     if (runs.present[..., positions] & ~keep).any():
-        run = run.assign(blanked(with_draws(run), runs.along_runs(keep)))
+        run = assigned(run, _blanked(with_draws(run), runs.along_runs(keep)))
     return write_marks(run, marks.but(present=None if keep.all() else keep))
 
 
-def blanked(variables: dict, keep: xr.Variable) -> dict:
+def _blanked(variables: dict[Hashable, xr.Variable], keep: xr.Variable) -> dict[Hashable, xr.Variable]:
     """The numeric variables, with NaN in the cells that are not kept."""
     return {
         name: variable.where(keep if CHAIN in variable.dims else keep.any(CHAIN))
