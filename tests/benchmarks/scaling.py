@@ -50,6 +50,8 @@ def rows(folder):
     yield Row("summary", "4 x 1,000 x 2,000", wide.mcmc.summary, {"sorting alone": _sort_alone(wide)}, None)
     for title, run in (("4 x 1,000 x 2,000", wide), ("4 x 1,000 x 500, AR 0.98", inputs.simulated(4, 1000, 500, 0.98))):
         yield Row("check", title, run.mcmc.check, {"our summary": run.mcmc.summary}, 1 / 1.5)
+    weighted = wide.assign(log_weight__=0.3 * wide.x.isel(x_0=0, drop=True))
+    yield Row("summary", "4 x 1,000 x 2,000, weighted", weighted.mcmc.summary, {"unweighted": wide.mcmc.summary}, 0.5)
     for unlike in (False, True):
         padded = xrmcmc.combine(inputs.variants(50, 40, unlike))
         title = f"50 {'unlike' if unlike else 'like'} variants of 40 elements"

@@ -56,6 +56,17 @@ def test_reweighted_chains_have_log_weights():
     assert "nested__" not in run
 
 
+def test_weighted_summaries_agree_with_getdist():
+    """The values are GetDist 1.7's. Its variance lacks Bessel's correction, and its limits are draws themselves."""
+    run = load(COBAYA / "line.post.more")
+    weights, ordered = np.exp(run.log_weight__.values), np.sort(run.a.values[0])
+    assert float(run.mcmc.mean().a) == pytest.approx(0.9419654814200268, rel=1e-12)
+    bessel = 1 - (weights**2).sum() / weights.sum() ** 2
+    assert float(run.mcmc.sd().a) * np.sqrt(bessel) == pytest.approx(0.43314895743097864, rel=1e-12)
+    ours, theirs = run.mcmc.quantile([0.16, 0.5, 0.84]).a, [0.48625551, 1.0699686, 1.3452942]
+    assert np.abs(np.searchsorted(ordered, ours) - np.searchsorted(ordered, theirs)).max() <= 1
+
+
 def test_a_tempered_chain_is_weighted_back_to_the_posterior():
     run, rows = load(COBAYA / "hot*"), np.loadtxt(COBAYA / "hot.1.txt")
     posterior = -repeated(rows, 5) - repeated(rows, 7) / 2
