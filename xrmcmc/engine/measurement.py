@@ -11,7 +11,7 @@ import xarray as xr
 from xrmcmc.engine import lazy, notices
 from xrmcmc.engine.batching import evaluate, evaluate_chunk
 from xrmcmc.engine.estimator import Estimator
-from xrmcmc.engine.results import labels_of, row_index
+from xrmcmc.engine.results import column_index, labels_of, row_index
 from xrmcmc.numerics.block import EMPTY, NO_CHAIN
 from xrmcmc.numerics.scratch import once
 from xrmcmc.runs.conventions import CHAIN, LOG_WEIGHT, PART, require_free
@@ -127,10 +127,10 @@ class Measurement:
         chains = labels_along(self.runs.data, CHAIN) if self.estimator.per_chain else None
         return row_index(self.runs, self.rows, self.labels, chains, columns)
 
-    def table(self, columns: Sequence[str]) -> pd.DataFrame:
-        """The numbers as a table."""
-        rows = self.rows
-        return pd.DataFrame(self.stacked[rows][:, :-1], self.index(columns), list(columns), copy=False)
+    def table(self, columns: Sequence[str], kind: type[pd.DataFrame] = pd.DataFrame) -> Any:
+        """The numbers as a table of this class."""
+        header = column_index(tuple(columns)).copy(deep=True)
+        return kind(self.stacked[self.rows][:, :-1], self.index(columns), header, copy=False)
 
     def announce(self) -> "Measurement":
         """Warn once for each kind of problem. Lazy numbers have shown none of their own yet."""

@@ -1,6 +1,7 @@
 """The row labels of tables."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,12 @@ def labels_of(runs: Runs, variables: Mapping[Hashable, xr.Variable]) -> list[str
     """The labels of one run's elements, variable by variable."""
     data, dims = runs.data, runs.dims
     return [label for name, v in variables.items() for label in element_labels(data, name, element_dims(v, dims))]
+
+
+@lru_cache
+def column_index(columns: tuple[str, ...]) -> pd.Index:
+    """Kept between calls, as making an index of text takes a tenth of a small summary's time."""
+    return pd.Index(columns)
 
 
 def row_index(

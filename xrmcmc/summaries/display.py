@@ -77,13 +77,13 @@ def footnotes(table: pd.DataFrame) -> list[str]:
 
 def table_of(measurement: Measurement, columns: Sequence[str]) -> "Table":
     """A measurement as a table, whose attributes hold what its footnotes say."""
-    table = Table(measurement.load().announce().table(columns))
+    table: Table = measurement.load().announce().table(columns, Table)
     if measurement.runs.is_weighted:
         table.attrs["weighted"] = True
     if any(layout.is_nested for layout in measurement.runs.layouts):
         table.attrs["nested"] = True
-    if len(places := np.argwhere(measurement.absent)):
-        runs = run_names(measurement.runs)
+    if measurement.absent.any():
+        runs, places = run_names(measurement.runs), np.argwhere(measurement.absent)
         first = [within(measurement.labels[element], runs[run]) for run, element in places[:_ABSENT_NAMED]]
         table.attrs["absent"] = {"count": len(places), "first": first}
     return table
