@@ -298,3 +298,11 @@ def test_declared_padding_may_be_every_other_draw():
     even, odd = GOOD.isel(chain=[0, 1], draw=slice(0, None, 2)), GOOD.isel(chain=[2, 3], draw=slice(1, None, 2))
     run = xrmcmc.combine(xr.concat([even, odd], "chain", join="outer"), along="chain")
     assert run.mcmc.mean().mu == pytest.approx(float(run.mu.mean())) and run.mcmc.check().ok
+
+
+@quiet
+def test_padding_lent_by_the_first_of_two_combined_runs_hides_no_draws():
+    padded = xrmcmc.combine({"a": ours(0), "b": ours(1, draws=200)})
+    whole = xrmcmc.combine({"a": ours(2), "b": ours(3)})
+    joined = xr.concat([padded.mu, whole.mu], "prior", coords="minimal", compat="override")
+    np.testing.assert_allclose(joined.mcmc.mean().isel(prior=1), whole.mu.mean(("chain", "draw")))
