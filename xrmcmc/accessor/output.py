@@ -107,7 +107,8 @@ class Output(Base[Data]):
         >>> run.mcmc.to_dataframe().columns.tolist()
         ['mu', 'theta[0]', 'theta[1]']
         """
-        return self._apply(frames.to_dataframe, form=form)
+        tables = frames.to_dataframe(containers.flatten(self._source), form=form)
+        return containers.join_results(tables) if isinstance(tables, dict) else tables
 
     def to_datatree(self) -> xr.DataTree:
         """The run in ArviZ's groups, with any marked warm-up in groups of its own.

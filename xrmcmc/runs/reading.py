@@ -16,6 +16,7 @@ from xrmcmc.runs.conventions import (
     MARKS,
     MARKS_COPY,
     PRESENT,
+    VARIANT,
     WARMUP_REMOVED,
     is_mark,
 )
@@ -117,8 +118,9 @@ def _has_lent_variable(run: xr.Dataset, dims: tuple[Hashable, ...]) -> bool:
 def _require_padding_left_as_nan(run: xr.Dataset, dims: tuple[Hashable, ...], gained: Hashable | None) -> None:
     """Without a mark, only NaN shows padding, and a comparison or `fillna` turns that into draws."""
     present, cells = run.variables.get(PRESENT), scope_of(run).get("cells")
+    was_joined = bool(dims) or VARIANT in run.coords  # Selecting one variant leaves its label.
     may_be_padded = (
-        cells == "padded" or gained is not None or (bool(dims) and (present is not None or cells != "whole"))
+        cells == "padded" or gained is not None or (was_joined and (present is not None or cells != "whole"))
     )
     if present is None:
         kinds = "biu" if cells == "padded" or gained in run.sizes else "b"

@@ -1,11 +1,13 @@
 """The draws as a DataFrame."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from xrmcmc.engine.results import join_tables
-from xrmcmc.errors import require_choice
+from xrmcmc.errors import for_each_variant, require_choice
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.conventions import CHAIN, DRAW, PARAMETER
 from xrmcmc.runs.labels import element_labels, labels_along, run_levels
@@ -15,13 +17,29 @@ from xrmcmc.runs.variables import arranged, element_dims, with_draws
 from xrmcmc.runs.variants.each import each_run
 
 
-def to_dataframe(run: xr.Dataset, *, form: str = "wide") -> pd.DataFrame:
+def to_dataframe(run: xr.Dataset | dict[str, xr.Dataset], *, form: str = "wide") -> Any:
+    """The table of a Dataset, or of each of a tree's children."""
     require_choice("form", form, ("wide", "long"))
+    parts = for_each_variant(_tables, run) if isinstance(run, dict) else {"": _tables(run)}
+    # Only the mark can say that an empty row is a draw. If one run needs it, a run without it would look unmarked.
+    with_mark = any(
+        _has_empty_rows(table)
+        for runs, tables in parts.values()
+        for table, odd in zip(tables, runs.marks.unexplained)
+        if not odd
+    )
+    joined = {name: _joined(runs, tables, form, with_mark) for name, (runs, tables) in parts.items()}
+    return joined if isinstance(run, dict) else joined[""]
+
+
+def _tables(run: xr.Dataset) -> tuple[Runs, list[pd.DataFrame]]:
     runs = Runs(run.drop_vars([name for name in run.data_vars if names.group_of(name) and not _is_selected(run[name])]))
     runs = runs.holding(runs.data.compute())
-    tables = [_wide(Runs(single)) for _, single in each_run(runs)]
-    if any(_has_empty_rows(table) for table, odd in zip(tables, runs.marks.unexplained) if not odd):
-        # Only the mark can say that such a row is a draw, and so keep its NaN from being left out.
+    return runs, [_wide(Runs(single)) for _, single in each_run(runs)]
+
+
+def _joined(runs: Runs, tables: list[pd.DataFrame], form: str, with_mark: bool) -> pd.DataFrame:
+    if with_mark:
         tables = [t.assign(**{names.PRESENT: np.nan if odd else 1.0}) for t, odd in zip(tables, runs.marks.unexplained)]
     table = join_tables(runs, tables if form == "wide" else [_long(table) for table in tables])
     if levels := [name for name in run_levels(runs) if name != names.VARIANT]:
