@@ -214,10 +214,12 @@ def test_each_variant_equals_itself_alone_or_the_call_refuses(first, tmp_path):
     assert tally["equal"] > 0.6 * tally.total()
 
 
-@pytest.mark.parametrize(("seed", "expected"), [(1163, "equal"), (1309, "refused")])
-def test_rare_stories(seed, expected, tmp_path):
-    """A tree with one dead variant as a table, and one variant selected from a comparison of unmarked runs."""
-    assert set(trial(seed, tmp_path)[0].values()) == {expected}
+@pytest.mark.parametrize(
+    ("seed", "expected"),
+    [(1163, {"equal"}), (1309, {"refused"}), (1726, {"refused"}), (1780, {"equal", "equal, but fails"})],
+)
+def test_rare_stories_that_a_long_sweep_found(seed, expected, tmp_path):
+    assert set(trial(seed, tmp_path)[0].values()) == expected
 
 
 if __name__ == "__main__":

@@ -123,7 +123,7 @@ def _require_padding_left_as_nan(run: xr.Dataset, dims: tuple[Hashable, ...], ga
         cells == "padded" or gained is not None or (was_joined and (present is not None or cells != "whole"))
     )
     if present is None:
-        kinds = "biu" if cells == "padded" or gained in run.sizes else "b"
+        kinds = "biu" if cells == "padded" or gained is not None else "b"
         refuse = may_be_padded and all(v.dtype.kind in kinds for n, v in with_draws(run).items() if not is_mark(n))
     else:
         values = present.values

@@ -20,6 +20,7 @@ from xrmcmc.runs.conventions import (
     PRESENT,
     VARIANT_RECORD,
     WARMUP_REMOVED,
+    is_statistic,
 )
 from xrmcmc.runs.marks import mark_ensemble, mark_present, mark_warmup_removed, presence_values
 
@@ -33,6 +34,8 @@ def finish(variables: Variables, grid: Grid, *, is_ensemble: bool, runs: Collect
     columns: Variables = {name: variables.pop(name) for name in BOOKKEEPING if name in variables}
     if not variables.keys() - {WEIGHT}:
         raise ValueError("The table has no column of draws besides chain and draw.")
+    if not columns and len(grid.dims) > 2:
+        variables |= _labels_off_empty_rows(variables, grid)
     marks = _read_marks(columns, variables, grid, runs) | ({ENSEMBLE: xr.Variable((), True)} if is_ensemble else {})
     run_dims = {dim for mark in marks.values() for dim in mark.dims}
     for dim in (dim for dim in grid.element_dims if dim not in run_dims):
@@ -92,6 +95,25 @@ def _per_run(mark: xr.Variable, has_row: xr.Variable, grid: Grid, runs: Collecti
         if dim not in runs and not (mark.any([dim]) & (has_row & ~mark).any([dim])).values.any():
             mark, has_row = mark.any([dim]), has_row.any([dim])
     return mark
+
+
+def _labels_off_empty_rows(variables: Variables, grid: Grid) -> Variables:
+    """The columns that have one value for each run, made NaN in the rows that hold nothing else.
+
+    xarray writes a coordinate of the runs on every row, padding included, so it shows nothing about a row.
+    """
+    labels = {name: v for name, v in variables.items() if v.dims == grid.dims and not is_statistic(name)}
+    labels = {name: v for name, v in labels.items() if _is_constant(v.values, grid)}
+    others = {name: v for name, v in variables.items() if name not in labels and DRAW in v.dims}
+    if not (labels and others):
+        return {}
+    empty = _empty_rows(others, xr.Variable(grid.dims, grid.occupied))
+    return {name: variable.where(~empty) for name, variable in labels.items()} if empty.values.any() else {}
+
+
+def _is_constant(values: np.ndarray, grid: Grid) -> bool:
+    values = np.moveaxis(values, [grid.dims.index(CHAIN), grid.dims.index(DRAW)], [0, 1])
+    return values.dtype.kind in "biuf" and all((part == values[0, 0]).all() for part in (values[-1, -1], values))
 
 
 def _empty_rows(variables: Variables, has_row: xr.Variable) -> xr.Variable:
