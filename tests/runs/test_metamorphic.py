@@ -190,13 +190,15 @@ def outcome(data, dim, name, alone, view, step, is_broken, fault):
     passed = report.variants.get(name, report.ok)
     if is_broken and passed:
         return "WRONG PASS"
-    with warnings.catch_warnings(action="ignore"):
-        expected = step(alone.mcmc)
-        expected, passes_alone = expected.summary(), expected.check(**LENIENT).ok
     own = table if view == "each" else rows_of(table, name, dim)
     own = own[[not label.startswith(("year", "prior")) for label in own.index]]  # xarray makes columns of coordinates.
-    if set(own.index) == set(expected.index) and np.allclose(own.loc[expected.index], expected, equal_nan=True):
-        return "equal" if passed == passes_alone else "WRONG PASS" if passed else "equal, but fails"
+    # xarray's frame has no attributes, so there a piece of a run loses its mark of warm-up, alone or among others.
+    for single in (alone, alone.to_dataframe()) if view == "xarray's frame" else (alone,):
+        with warnings.catch_warnings(action="ignore"):
+            expected = step(single.mcmc)
+            expected, passes_alone = expected.summary(), expected.check(**LENIENT).ok
+        if set(own.index) == set(expected.index) and np.allclose(own.loc[expected.index], expected, equal_nan=True):
+            return "equal" if passed == passes_alone else "WRONG PASS" if passed else "equal, but fails"
     # Where the marks are lost, NaN that may be padding or a breakdown must be warned of, and fail the run.
     is_loud = any(issubclass(warning.category, xrmcmc.MCMCWarning) for warning in caught)
     return "warned and failed" if is_loud and not passed else "SILENT MISMATCH"
