@@ -20,7 +20,7 @@ import xrmcmc
 from tests.simulate import ar1
 
 SITES = np.array(list("ABCDE"))
-LENIENT = {"min_ess": 0, "max_rhat": 2, "excellent_rhat": 1.5}  # Only a planted fault fails these short runs.
+LENIENT = {"min_ess": 0, "max_rhat": 1.7, "excellent_rhat": 1.5}  # Only a planted fault fails these short runs.
 FAULTS = ("dead chain", "dead end", "nan", "infinity", "apart", "divergence")
 PACKAGE = str(Path(xrmcmc.__file__).parent)
 
