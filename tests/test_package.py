@@ -115,7 +115,16 @@ def python(code, **options):
 def test_importing_loads_nothing_heavy():
     code = "import sys, xarray; before = set(sys.modules); import xrmcmc; print(*set(sys.modules) - before)"
     loaded = {name.partition(".")[0] for name in python(code).stdout.split()}
-    assert "xrmcmc" in loaded and not loaded & {"numba", "matplotlib", "dask", "scipy", "jax", "netCDF4"}
+    assert "xrmcmc" in loaded and not loaded & {
+        "numba",
+        "matplotlib",
+        "dask",
+        "scipy",
+        "jax",
+        "netCDF4",
+        "pymc",
+        "pytensor",
+    }
 
 
 @pytest.mark.parametrize("home_is_writable", [True, False])

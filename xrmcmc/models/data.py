@@ -10,8 +10,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from xrmcmc.errors import first_few, require_choice
+from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, PARENT_CHAIN, VARIANT, is_log_likelihood, is_statistic
 
 LOG_LIK = "log_lik"
+LARGEST_RECORDED = 1_000_000  # Data with more values stay out of the run.
 Dims = tuple[str, ...]
 
 
@@ -84,6 +86,17 @@ def _frozen(value: Any) -> Any:
         value.flags.writeable = False
         return value if value.ndim else value[()]
     return value
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a name has a meaning of its own in a run."""
+    return name in (CHAIN, DRAW, VARIANT, PARENT_CHAIN, HALF) or is_statistic(name) or is_log_likelihood(name)
+
+
+def is_recordable(value: Any) -> bool:
+    """Whether a datum is an array that a run can carry."""
+    is_array = type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype != np.float16
+    return is_array and 0 < value.size <= LARGEST_RECORDED
 
 
 def labels_of(coords: Mapping[str, ArrayLike], given: Mapping[str, Any]) -> dict[str, np.ndarray]:

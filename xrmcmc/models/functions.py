@@ -2,7 +2,9 @@
 
 import copy
 import inspect
+import threading
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,7 +34,7 @@ class UserFunction:
             raise TypeError(f"{role} must be a function, not {function!r}.")
         self.role, self.function, self.parameters, self.jit = role, function, parameters, jit
         takes_rng = role in ("conditional", "proposal")
-        self.python = getattr(function, "py_func", function)  # The original, if Numba has wrapped it.
+        self.python: Any = getattr(function, "py_func", function)  # The original, if Numba has wrapped it.
         name = getattr(function, "__name__", type(function).__name__)
         self.label = role if name == role else f"{role} ({name})"
         self.compiled: Any = None
@@ -91,6 +93,46 @@ class UserFunction:
             return self.function(
                 *(given[name] for name in self.positional), **{name: given[name] for name in self.keywords}
             )
+
+
+class GraphFunction(UserFunction):
+    """A compiled graph in the place of a user's function. Chains call its `program` on their flat vector directly.
+
+    The program is built when it is first needed. A likelihood gives the `shape` of its terms.
+    """
+
+    def __init__(
+        self, role: str, parameters: Mapping[str, Placed], build: Callable[[], Any], shape: tuple[int, ...] = ()
+    ) -> None:
+        super().__init__(role, self._evaluate, parameters, {})
+        self.label, self.python, self._build, self._shape = role, None, build, shape
+
+    @cached_property
+    def program(self) -> Any:
+        return self._build()
+
+    def _evaluate(self, /, **values: Any) -> Any:
+        flat = np.zeros((1, sum(parameter.size for parameter in self.parameters.values())))
+        for name, value in values.items():
+            flat[0, self.parameters[name].span] = np.ravel(value)
+        out = np.empty((1, self.program.widths[0]))
+        value = self.program(flat, out)
+        if self.role == "value_and_gradient":
+            return value, tuple(out[0, p.span].reshape(p.shape) for p in self.parameters.values())
+        return out.reshape(self._shape) if self.role == "log_likelihood" else value
+
+
+def beside_graphs(function: UserFunction) -> UserFunction:
+    """Make a step's function fit for chains on threads: compiled if it came from Numba, and else run one at a time."""
+    function.jit = function.python is not function.function
+    plain, lock = function.function, threading.Lock()
+
+    def in_turn(*arguments: Any, **keywords: Any) -> Any:
+        with lock, np.errstate(all="ignore"):
+            return plain(*arguments, **keywords)
+
+    function.function = plain if function.jit else in_turn
+    return function
 
 
 def describe(values: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Maximum likelihood estimates and their standard errors, to set beside the posterior."""
 
+import math
 from collections.abc import Callable, Mapping
 from itertools import combinations
 from typing import Any
@@ -12,7 +13,7 @@ from scipy.optimize import minimize
 from xrmcmc.errors import first_few, require_choice, warn
 from xrmcmc.models.functions import describe
 from xrmcmc.models.parameters import coordinates_of, unpack
-from xrmcmc.models.target import Target, likelihood_of
+from xrmcmc.models.target import Target, Transformed, likelihood_of
 from xrmcmc.models.transforms import to_declared, to_free
 from xrmcmc.models.validation import attempt
 from xrmcmc.runs.conventions import PARAMETER
@@ -31,18 +32,29 @@ def maximum_likelihood(model: Target, run: xr.Dataset | None, init: Mapping[str,
         raise ValueError(f"The likelihood has no curvature in the Integer {whole[0]!r}. Pass it as data to fix it.")
     if not 0 < sum(parameter.size for parameter in used) <= MOST_COORDINATES:
         raise ValueError(f"maximum_likelihood needs a likelihood of 1 to {MOST_COORDINATES} parameter elements.")
-    labelled = xr.Dataset({p.name: (p.dims, np.empty(p.shape)) for p in model.parameters.values()}, model.coords)
-    labels = [label for name in model.parameters for label in element_labels(labelled, name)]
+    shown = [variable for variable in model.variables() if variable.name in model.parameters]
+    labelled = xr.Dataset({v.name: (v.dims, np.empty(v.shape)) for v in shown}, model.coords)
+    labels = [label for variable in shown for label in element_labels(labelled, variable.name)]
+    owners = np.repeat([v.name for v in shown], [math.prod(v.shape) for v in shown])  # The parameter of each row.
     table = pd.DataFrame(np.nan, pd.Index(labels, name=PARAMETER), ["estimate", "se"])
     coordinates, zeros = coordinates_of(used), np.zeros(model.size)
-    start = to_declared(coordinates, np.zeros(len(coordinates)), zeros)
+    start = model.centre.copy() if isinstance(model, Transformed) else None
+    start = to_declared(coordinates, np.zeros(len(coordinates)), zeros) if start is None else start
     assert start is not None
     if run is not None:
         table[["posterior_mean", "posterior_sd"]] = _posterior(model, run, labels)
-        start = table["posterior_mean"].to_numpy(copy=True)
-    for name, value in (init or {}).items():
+        means = table["posterior_mean"].to_numpy()
+        start = model.position({v.name: means[owners == v.name].reshape(v.shape) for v in shown})
+    for name, value in (model.free_values(init or {}) if isinstance(model, Transformed) else init or {}).items():
         require_choice("parameter in init:", name, model.parameters)
         start[model.parameters[name].span] = model.parameters[name].shaped(value).ravel()
+
+    def elements(free: np.ndarray) -> np.ndarray | None:
+        """The value in each row of the table."""
+        if (flat := to_declared(coordinates, free, zeros)) is None:
+            return None
+        values = model.expand(flat[None])
+        return np.concatenate([values[variable.name].ravel() for variable in shown], dtype=float)
 
     def loss(free: np.ndarray) -> float:
         flat = to_declared(coordinates, free, zeros)
@@ -51,8 +63,8 @@ def maximum_likelihood(model: Target, run: xr.Dataset | None, init: Mapping[str,
 
     def along(move: np.ndarray) -> np.ndarray:
         """How the declared values change for a small move from the peak."""
-        ahead, behind = to_declared(coordinates, free + move, zeros), to_declared(coordinates, free - move, zeros)
-        return zeros if ahead is None or behind is None else (ahead - behind) / 2
+        ahead, behind = elements(free + move), elements(free - move)
+        return np.zeros(len(labels)) if ahead is None or behind is None else (ahead - behind) / 2
 
     with np.errstate(all="ignore"):
         free = to_free(coordinates, start)
@@ -60,14 +72,17 @@ def maximum_likelihood(model: Target, run: xr.Dataset | None, init: Mapping[str,
             place = describe(unpack(model.parameters, start))
             raise ValueError(f"The log-likelihood is not finite at {place}. {model.doubts() or 'Give an init=.'}")
         free, axes, doubtful = _peak(loss, free)
-        estimate = to_declared(coordinates, free, zeros)
+        estimate = elements(free)
         # At a peak, the delta method gives exactly the information on the declared scale.
         spreads = [along(1e-4 * axis) / 1e-4 for axis in axes.T]
-        se = np.sqrt(np.square(spreads).sum(axis=0)) if spreads else np.zeros(model.size)
+        se = np.sqrt(np.square(spreads).sum(axis=0)) if spreads else np.zeros(len(labels))
         for index in np.flatnonzero(doubtful).tolist():
             se[along(np.eye(1, free.size, index)[0] * 1e-4 * (1 + abs(free[index]))) != 0] = np.nan
-            se[coordinates["slot"][index]] = np.nan
-    rows = np.concatenate([np.arange(model.size)[parameter.span] for parameter in used])
+            slot = coordinates["slot"][index]  # On a bound, a value no longer moves with its coordinate.
+            owner = next(parameter for parameter in used if slot < parameter.span.stop)
+            own = np.flatnonzero(owners == owner.name)
+            se[own[slot - owner.start] if len(own) == owner.size else own] = np.nan
+    rows = np.flatnonzero(np.isin(owners, [parameter.name for parameter in used]))
     assert estimate is not None
     table.iloc[rows, 0], table.iloc[rows, 1] = estimate[rows], se[rows]
     if unsure := [labels[row] for row in rows if np.isnan(se[row])]:

@@ -11,16 +11,14 @@ from numpy.typing import ArrayLike
 
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.models.broadcasts import warn_of_broadcasts
-from xrmcmc.models.data import LOG_LIK, Data, Dims, dims_of, labels_of, note_lengths
+from xrmcmc.models.data import LOG_LIK, Data, Dims, dims_of, is_recordable, is_reserved, labels_of, note_lengths
 from xrmcmc.models.functions import UserFunction
 from xrmcmc.models.jax import differentiate, traced
 from xrmcmc.models.parameters import Parameter, Placed, place, unpack
+from xrmcmc.models.pymc.recognition import compiled_if_pymc, is_pymc_model
 from xrmcmc.models.target import Recorded, Target, likelihood_of
-from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, PARENT_CHAIN, VARIANT, is_log_likelihood, is_statistic
 
 Function = Callable[..., Any]
-LARGEST_RECORDED = 1_000_000  # Data with more values stay out of the run.
-_RESERVED = (CHAIN, DRAW, VARIANT, PARENT_CHAIN, HALF)
 
 
 class Model(Target):
@@ -118,6 +116,35 @@ class Model(Target):
         if autodiff:
             self.gradient = differentiate(self.terms, self.parameters)
             self.terms, self.likelihood = [], self.likelihood and traced(self.likelihood, self.parameters)
+
+    @staticmethod
+    def from_pymc(model: Any, *, log_lik: bool = True) -> Any:
+        """Compile a PyMC model. `sample` does this itself when it is given one.
+
+        Parameters
+        ----------
+        model : pymc.Model
+            It keeps the result, so a second call compiles nothing unless its variables or data have changed.
+        log_lik : bool, default True
+            Whether runs record the pointwise log-likelihood and log prior.
+
+        Returns
+        -------
+        PyMCModel
+            It can stand wherever a `Model` does, and has the same `deviance`, `outside_support` and
+            `maximum_likelihood`. After ``pm.set_data`` it refuses to be used: call `from_pymc` again.
+
+        Examples
+        --------
+        >>> import pymc as pm
+        >>> with pm.Model() as coin:
+        ...     heads = pm.Binomial("heads", 10, pm.Beta("p", 1, 1), observed=8)
+        >>> Model.from_pymc(coin).maximum_likelihood().loc["p"].round(3).to_dict()
+        {'estimate': 0.8, 'se': 0.126}
+        """
+        if not is_pymc_model(model):
+            raise TypeError(f"from_pymc takes a pymc.Model, not {type(model).__name__}.")
+        return compiled_if_pymc(model, log_lik=bool(log_lik))
 
     def __repr__(self) -> str:
         declared = ", ".join(f"{name}: {placed.declaration}" for name, placed in self.parameters.items())
@@ -252,9 +279,8 @@ class Model(Target):
     def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
         taken, recorded = self._taken(updates), {}
         for name, value in self._data.items():
-            is_free = name in taken and name.isidentifier() and not (name in self._lengths or _is_reserved(name))
-            is_array = type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype != np.float16
-            if is_free and is_array and 0 < value.size <= LARGEST_RECORDED:
+            is_free = name in taken and name.isidentifier() and not (name in self._lengths or is_reserved(name))
+            if is_free and is_recordable(value):
                 dims = self._dims.get(name) or self._unlabelled(value.shape, name + "_dim_{}")
                 recorded[name] = xr.Variable(dims, value.copy(), fastpath=True)
         return recorded
@@ -290,14 +316,10 @@ class Model(Target):
     def _require_free_names(self) -> None:
         dims = [*self._lengths, *self._dims.get(LOG_LIK, ())]
         for name in [*self.parameters, *dims]:
-            if _is_reserved(name):
+            if is_reserved(name):
                 raise ValueError(f"The name {name!r} is reserved in a run. Choose another.")
             if name in self.parameters and (name in self._data or name in dims):
                 raise ValueError(f"{name!r} is both a parameter and a datum or dimension. Rename one.")
-
-
-def _is_reserved(name: str) -> bool:
-    return name in _RESERVED or is_statistic(name) or is_log_likelihood(name)
 
 
 def _place_all(params: Mapping[str, Parameter], lengths: dict[str, int]) -> dict[str, Placed]:

@@ -1,6 +1,7 @@
 """What the sampler needs of a model. `Model` is one kind of target; the driver knows no other."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -17,6 +18,7 @@ class Recorded(NamedTuple):
     dims: tuple[str, ...] = ()
     shape: tuple[int, ...] = ()
     dtype: Any = float
+    attrs: Mapping[str, Any] | None = None
 
 
 @runtime_checkable
@@ -65,6 +67,28 @@ class Target(Protocol):
 
     def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
         """A sentence on what may keep the density, or these functions, from being finite anywhere. Or nothing."""
+
+
+class Transformed(Target):
+    """A target that does its own transforms, and whose `variables` are more than its parameters.
+
+    Its position is on the free scale, and its density includes the Jacobians.
+    """
+
+    centre: np.ndarray  # The position around which chains start.
+    transformed: Collection[str]  # The parameters whose part of the position is not their value.
+
+    @abstractmethod
+    def expand_into(self, positions: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
+        """As `expand`, but into contiguous arrays, which spares large variables a copy."""
+
+    @abstractmethod
+    def free_values(self, values: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
+        """The parts of a position that give some parameters these values."""
+
+    @abstractmethod
+    def require_current(self) -> None:
+        """Refuse to go on if the model from which this was made has changed."""
 
 
 def has_density(target: Target) -> bool:

@@ -82,7 +82,7 @@ def lengthen(
     is_restored = driver.restore(saved)
     if is_restored and part[DRAW].size and saved.iteration == settings.iteration_at(driver.next_label):
         last = density.target.expand(np.array([runner.chain.values for runner in driver.runners]))
-        if not all(np.allclose(part[name][:, -1], last[name], rtol=1e-13, atol=0) for name in last):
+        if not all(np.allclose(part[name][:, -1], last[name], rtol=1e-13, atol=0, equal_nan=True) for name in last):
             raise ValueError(_CHANGED)
     if not explains_draws(density, earlier) or not _keeps_densities(driver):
         raise _other_model(f"{OTHER_FUNCTIONS}, or its draws have been changed")

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xrmcmc.models.target import Transformed
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.steps.base import Step
@@ -116,7 +117,8 @@ def explains_draws(density: Density, run: xr.Dataset) -> bool:
     target, count = density.target, run.sizes[DRAW]
     variables = target.variables()
     stored = [name for name in (LOG_DENSITY, "log_lik") if name in run.variables and DRAW in run.variables[name].dims]
-    if not stored or not count:
+    # Near a bound, a stored value does not give back its position exactly. A graph has no globals to hide a change.
+    if not stored or not count or isinstance(target, Transformed):
         return True
     draws = np.unique(np.linspace(0, count - 1, COMPARED_DRAWS).astype(int)).tolist()
     for chain in range(run.sizes[CHAIN]):

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.models.parameters import LARGEST_INTEGER
-from xrmcmc.models.target import Recorded, Target, has_density
+from xrmcmc.models.target import Recorded, Target, Transformed, has_density
 from xrmcmc.runs.conventions import CHAIN, DIVERGENT, DRAW, LOG_DENSITY, MARKS, PRESENT, WARMUP_REMOVED
 from xrmcmc.runs.marks import mark_present, presence_values
 from xrmcmc.sampling.settings import Settings
@@ -55,7 +55,7 @@ class Recording:
         self._coords |= {dim: target.coords.get(str(dim), np.arange(length)) for dim, length in lengths.items()}
         self._fixed: dict[Any, xr.Variable] = {name: value for name, value in data.items() if name not in lengths}
         self._attrs: dict[Any, Any] = {}
-        self._variable_attrs: dict[Any, Any] = {}
+        self._variable_attrs: dict[Any, Any] = {column.name: column.attrs for column in self.columns}
 
     def _add(self, column: Recorded, place: int | slice) -> None:
         self.columns.append(column)
@@ -86,8 +86,11 @@ class Recording:
     def write(self, part: Part, chain: int, start: int, rows: np.ndarray) -> None:
         """Put a chain's rows into a part, from draw `start` of it on."""
         positions, draws = rows[:, : self.target.size], slice(start, start + len(rows))
-        for name, values in self.target.expand(positions).items():
-            part[name][chain, draws] = values
+        if isinstance(self.target, Transformed):
+            self.target.expand_into(positions, {v.name: part[v.name][chain, draws] for v in self._variables})
+        else:
+            for name, values in self.target.expand(positions).items():
+                part[name][chain, draws] = values
         for name, place in self._places.items():
             part[name][chain, draws] = rows[:, place].reshape(len(rows), *part[name].shape[2:])
         if LOG_DENSITY in part and max(positions.max(), -positions.min()) > LARGEST_INTEGER / 16:

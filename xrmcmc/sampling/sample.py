@@ -11,7 +11,8 @@ import xarray as xr
 from xrmcmc.errors import require_count
 from xrmcmc.models.model import Model
 from xrmcmc.models.parameters import Real
-from xrmcmc.models.target import Target
+from xrmcmc.models.pymc.recognition import compiled_if_pymc
+from xrmcmc.models.target import Target, Transformed
 from xrmcmc.runs.conventions import DRAW
 from xrmcmc.runs.variants.each import as_alone
 from xrmcmc.sampling.progress import Progress
@@ -43,7 +44,7 @@ def sample(
 
     Parameters
     ----------
-    model : Model or callable
+    model : Model, pymc.Model or callable
         A model, or a log density function whose unbounded parameters `init` names.
     steps : step or sequence of steps, optional
         `NUTS`, `Metropolis`, `Gibbs` or `Slice`, run in order in each iteration. Parameters that they leave
@@ -99,7 +100,7 @@ def sample(
     warmup, thin = require_count("warmup", warmup, least=0), require_count("thin", thin)
     target_ess, max_draws = checked_goal(target_ess, max_draws, draws)
     target = _as_target(model, init)
-    sweep, inits = plan_sweep(target, steps), checked_inits(target, init, chains)
+    sweep, inits = plan_sweep(target, steps), checked_inits(target, _on_free_scale(target, init), chains)
     settings = Settings(
         chains, warmup, draws, thin, bool(keep_warmup), checked_seed(seed), inits, target_ess, max_draws
     )
@@ -143,7 +144,7 @@ def extend(
     run : xarray.Dataset
         A run from `sample`. It may have been saved and loaded, interrupted, or selected from combined
         variants, but not sliced, thinned or changed.
-    model : Model or callable
+    model : Model, pymc.Model or callable
         The model that it was sampled from. Any other is refused.
     draws : int, default 1000
         Further draws per chain.
@@ -195,11 +196,23 @@ def extend(
         return lengthen(run, density, sweep, settings, fingerprint, bar)
 
 
+def _on_free_scale(target: Target, init: Any) -> Any:
+    """Starts as the position holds them. What is no start is left for `checked_inits` to refuse."""
+    if isinstance(target, Transformed) and isinstance(init, list | tuple):
+        return [_on_free_scale(target, each) for each in init]
+    return target.free_values(init) if isinstance(target, Transformed) and isinstance(init, Mapping) else init
+
+
 def _as_target(model: Any, init: Any) -> Target:
+    model = compiled_if_pymc(model)
+    if isinstance(model, Transformed):
+        model.require_current()
     if not callable(model) and isinstance(model, Target):
         return model
     if not callable(model):
-        raise TypeError(f"Expected an xrmcmc.Model or a log density function, not {type(model).__name__}.")
+        raise TypeError(
+            f"Expected an xrmcmc.Model, a pymc.Model or a log density function, not {type(model).__name__}."
+        )
     first = init[0] if isinstance(init, Sequence) and init else init
     if not first or not isinstance(first, Mapping):
         raise ValueError('A bare function needs its parameters named by init, such as init={"x": 0.0}.')

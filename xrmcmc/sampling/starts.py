@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xrmcmc.models.functions import describe
 from xrmcmc.models.parameters import coordinates_of
-from xrmcmc.models.target import Target
+from xrmcmc.models.target import Target, Transformed
 from xrmcmc.models.transforms import WHOLE, to_declared, to_free
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.steps.base import Step
@@ -25,6 +26,13 @@ def _random_free(table: np.ndarray, rng: np.random.Generator, radius: float) -> 
         reach = np.where(upper - lower < 1e6, np.inf, math.ceil(2 * radius))
         free[whole] = rng.uniform(np.maximum(lower, middle - reach), np.minimum(upper, middle + reach) + 1)
     return free
+
+
+def _around(centre: np.ndarray, table: np.ndarray, rng: np.random.Generator, radius: float) -> np.ndarray:
+    """The same around a target's own centre. The narrowest tries leave its integers where they are."""
+    whole, moved = table["kind"] == WHOLE, table.copy()
+    moved["lower"], moved["upper"] = table["lower"] - centre, table["upper"] - centre
+    return centre + np.where(whole & (radius < 1), 0, _random_free(moved, rng, radius))
 
 
 def _given(target: Target, sweep: Sequence[Step], init: Mapping[str, Any]) -> np.ndarray:
@@ -65,12 +73,13 @@ def find_starts(
     """One position per chain. What `init` leaves out is uniform on (-2, 2) on the free scale, then wider."""
     target = density.target
     table, starts = coordinates_of(target.parameters.values()), []
+    scatter = partial(_around, target.centre) if isinstance(target, Transformed) else _random_free
     for chain, (init, rng) in enumerate(zip(inits, rngs)):
         given = _given(target, sweep, init)
         is_open = np.isnan(given)
         flat, objection = given, "A parameter rounds to its bound"
         for radius in RADII if is_open.any() else RADII[:1]:
-            drawn = to_declared(table, _random_free(table, rng, radius), given) if is_open.any() else given
+            drawn = to_declared(table, scatter(table, rng, radius), given) if is_open.any() else given
             if drawn is not None:
                 flat = np.where(is_open, drawn, given)
                 if not (objection := _objection(density, flat)):

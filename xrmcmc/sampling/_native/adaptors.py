@@ -19,11 +19,12 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from xrmcmc.models.compilation import refusal
-from xrmcmc.models.functions import RNG, UserFunction
-from xrmcmc.models.parameters import Placed
-from xrmcmc.models.validation import attempt, compiled
+from xrmcmc.models.functions import RNG, GraphFunction, UserFunction
+from xrmcmc.models.parameters import Placed, unpack
+from xrmcmc.models.validation import attempt, compiled, located
 from xrmcmc.numerics.vectors import copy
 from xrmcmc.sampling._native.calls import Callback, compile_entry
+from xrmcmc.sampling._native.programs import ProgramCallback
 from xrmcmc.sampling._native.returns import put, total
 from xrmcmc.sampling._native.structs import Vector, array_like
 from xrmcmc.sampling.interruption import ADAPTOR_FILENAME
@@ -148,6 +149,26 @@ class Adaptor:
         return self._struct(code=self._address, **fields)
 
 
+class GraphAdaptor(Adaptor):
+    """A compiled graph takes the flat vector as it is, so it needs no lines."""
+
+    def __init__(self, function: GraphFunction) -> None:
+        super().__init__((), [function])
+        self._function = function
+
+    def __call__(self, flat: np.ndarray, out: np.ndarray, rng: np.random.Generator | None = None) -> float:
+        program = self._function.program
+        try:
+            return program(flat[None], out[None, : program.widths[0]])
+        except Exception as error:
+            raise located(error, self.label, unpack(self._function.parameters, flat)) from None
+
+    def bind(self, trial: np.ndarray, out: np.ndarray, rng: np.random.Generator, errors: list[Any]) -> Callback:
+        program = self._function.program
+        self(trial, out.copy())  # The compiled code checks no index, and this call does check the sizes.
+        return ProgramCallback(program.compiled, trial[None], out[None, : program.widths[0]])
+
+
 def _number(parameter: Placed) -> str:
     return f"int(trial[{parameter.start}])" if parameter.is_integer else f"trial[{parameter.start}]"
 
@@ -182,12 +203,16 @@ def _compiled_argument(
 
 def for_density(terms: Sequence[UserFunction]) -> Adaptor:
     """The result is the sum of the terms. The likelihood is not called where the prior is zero."""
+    if terms and isinstance(terms[0], GraphFunction):
+        return GraphAdaptor(terms[0])
     lines = [f"if result > -inf: result += total({{{index}}})" for index in range(len(terms))]
     return Adaptor(["result = 0.0", *lines], terms)
 
 
 def for_gradient(function: UserFunction, parameters: Sequence[Placed]) -> Adaptor:
     """The result is the log density, and `out` takes its gradient in all but the integers."""
+    if isinstance(function, GraphFunction):
+        return GraphAdaptor(function)
     lines = [
         f"if result > -inf: put(out, {parameter.start}, slopes[{index}], {parameter.shape})"
         for index, parameter in enumerate(parameters)
@@ -198,6 +223,8 @@ def for_gradient(function: UserFunction, parameters: Sequence[Placed]) -> Adapto
 
 def for_likelihood(function: UserFunction, shape: tuple[int, ...]) -> Adaptor:
     """`out` takes the pointwise log-likelihood."""
+    if isinstance(function, GraphFunction):
+        return GraphAdaptor(function)
     return Adaptor([f"put(out, 0, {{0}}, {shape})", "result = 0.0"], [function])
 
 

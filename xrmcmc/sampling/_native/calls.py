@@ -50,9 +50,9 @@ def _loaded(kernel: Kernel) -> tuple[int, list[type], Callable[..., float]]:
     return address, structs, prototype(address)
 
 
-def load(kernel: Kernel) -> None:
-    """Make an entry ready now, so that its first call is as quick as any."""
-    _loaded(kernel)
+def load(kernel: Kernel) -> int:
+    """Make an entry ready now, so that its first call is as quick as any. Return its C address."""
+    return _loaded(kernel)[0]
 
 
 def invoke(kernel: Kernel, *structs: Struct) -> None:

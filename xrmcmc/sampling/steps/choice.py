@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xrmcmc.models.target import Target, has_density
+from xrmcmc.models.target import Target, Transformed, has_density
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.metropolis import Metropolis
 from xrmcmc.sampling.steps.nuts import NUTS
@@ -15,6 +15,12 @@ def plan_sweep(target: Target, steps: Step | Sequence[Step] | None) -> list[Step
     for step in given:
         if not isinstance(step, Step):
             raise TypeError(f'steps must be like [xrmcmc.Metropolis("mu"), xrmcmc.Slice("tau")], not {step!r}.')
+        hidden = [name for name in step.names if isinstance(target, Transformed) and name in target.transformed]
+        if step.function and hidden:
+            raise ValueError(
+                f"A {step.function[0]} cannot draw {hidden[0]!r}, which the model transforms. "
+                "Leave it to another step, or declare it with default_transform=None."
+            )
         sweep.append(step)
     covered = {parameter.name for step in sweep for parameter in step.moved(target)}
     left = [name for name in target.parameters if name not in covered]

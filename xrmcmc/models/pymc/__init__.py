@@ -1,0 +1,1 @@
+"""PyMC's models as targets. Only `recognition` can be imported without PyMC."""

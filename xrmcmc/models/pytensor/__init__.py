@@ -1,0 +1,1 @@
+"""Densities as PyTensor graphs: compiling them, and tracing NumPy into them. A module here imports PyTensor."""

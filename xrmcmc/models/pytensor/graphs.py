@@ -1,0 +1,76 @@
+"""Expressions in a flat position, and the functions that a target makes of them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.compile.mode import Mode
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.graph.traversal import ancestors
+
+from xrmcmc.models.functions import GraphFunction
+from xrmcmc.models.parameters import Placed
+from xrmcmc.models.pytensor.compilation import Program
+
+
+class Inputs:
+    """A symbol for each parameter, and the flat position from which compiled code cuts them."""
+
+    def __init__(self, parameters: Mapping[str, Placed], rewrites: Sequence[str] = ()) -> None:
+        self.parameters, self._rewrites = parameters, rewrites
+        self.symbols = {
+            name: pt.tensor(name, shape=p.shape, dtype="int64" if p.is_integer else "float64")
+            for name, p in parameters.items()
+        }
+        self._position = pt.tensor("position", shape=(sum(p.size for p in parameters.values()),), dtype="float64")
+
+    def program(self, value: Any, outputs: Sequence[Sequence[Any]]) -> Program:
+        """The code for a number, and for some arrays that each join several expressions."""
+        cut = {}
+        for name, symbol in self.symbols.items():
+            p = self.parameters[name]
+            part = self._position[p.span].reshape(p.shape) if p.shape else self._position[p.start]
+            cut[symbol] = pt.specify_shape(part.astype(symbol.dtype), p.shape)
+        flat = iter(graph_replace([pt.as_tensor(value), *(v for group in outputs for v in group)], cut, strict=False))
+        return Program(self._position, next(flat), [[next(flat) for _ in group] for group in outputs], self._rewrites)
+
+    def density(self, total: Any) -> GraphFunction:
+        return GraphFunction("log_density", self.parameters, lambda: self.program(total, [[]]))
+
+    def gradient(self, total: Any, value: Any = None) -> GraphFunction:
+        """The gradient of `total`, which is 0 in integers. It comes with `value`, by default the total itself."""
+        smooth = [name for name, p in self.parameters.items() if not p.is_integer]
+        found = pytensor.grad(total, [self.symbols[name] for name in smooth], disconnected_inputs="ignore")
+        slopes = {name: pt.zeros(p.shape) for name, p in self.parameters.items()} | dict(zip(smooth, found))
+        value = total if value is None else value
+        return GraphFunction("value_and_gradient", self.parameters, lambda: self.program(value, [[*slopes.values()]]))
+
+    def likelihood(self, terms: Sequence[Any], shape: tuple[int, ...]) -> GraphFunction:
+        """The terms, one after another, as an array of that shape."""
+        function = GraphFunction("log_likelihood", self.parameters, lambda: self.program(0.0, [terms]), shape)
+        function.keywords = self.taken_by(terms)
+        return function
+
+    def taken_by(self, expressions: Iterable[Any]) -> list[str]:
+        """The parameters on which some expressions depend."""
+        found = set(ancestors(list(expressions)))
+        return [name for name, symbol in self.symbols.items() if symbol in found]
+
+
+def stabilised(expression: Any) -> Any:
+    """The same in a form that does not overflow. Its gradient then does not either."""
+    return rewrite_graph(expression, include=("canonicalize", "stabilize"))
+
+
+def interpreted(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[np.ndarray]]:
+    """A function that NumPy evaluates, for what is called too seldom to be worth compiling."""
+    function = pytensor.function(inputs, outputs, mode=Mode("py", "fast_compile"), on_unused_input="ignore")
+
+    def quietly(*arguments: Any) -> list[np.ndarray]:
+        with np.errstate(all="ignore"):
+            return function(*arguments)
+
+    return quietly
