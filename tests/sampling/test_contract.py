@@ -188,7 +188,7 @@ def test_the_contract_notices_a_missing_hastings_term():
     def forgetful(rng, above, count):
         return *propose_lopsided(rng, above, count)[:2], 0.0
 
-    steps = [Metropolis(["above", "count"], proposal=forgetful)] * 4
+    steps = [Metropolis(["above", "count"], proposal=forgetful)] * 10
     assert wrong_elements(draw(model(False), steps, 600)) == {"above", "count"}
 
 

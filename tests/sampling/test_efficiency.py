@@ -64,7 +64,7 @@ def test_nothing_adapts_after_warmup():
     run = quietly(xrmcmc.sample, compiled_schools(True), keep_warmup=True, draws=200, seed=1)
     sizes = run["stepsize__"]
     assert (sizes.sel(draw=slice(0, None)).diff("draw") == 0).all()
-    assert (sizes.sel(draw=slice(-100, -1)).diff("draw") != 0).all()
+    assert (sizes.sel(draw=slice(-100, -1, 2)).diff("draw") != 0).all()  # Every other one is a single step.
     unadapted = quietly(xrmcmc.sample, compiled_schools(True), warmup=0, draws=200, seed=1)
     assert (unadapted["stepsize__"].diff("draw") == 0).all()
 

@@ -1,7 +1,7 @@
 """One chain: its memory, its steps' states, and its way through the warm-up windows."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from xrmcmc.models.functions import describe
 from xrmcmc.models.parameters import unpack
+from xrmcmc.models.target import Transformed
 from xrmcmc.models.validation import located
 from xrmcmc.sampling._native.adaptors import Adaptor
 from xrmcmc.sampling._native.calls import Callback, Sweep, invoke, load
@@ -30,7 +31,10 @@ def _own_vector(size: int) -> np.ndarray:
 
 
 class Runner:
-    """Runs one chain. `adapting` is held while its steps fit their metrics."""
+    """Runs one chain. `given` names the parameters whose start is not random.
+
+    `adapting` is held while its steps fit their metrics.
+    """
 
     def __init__(
         self,
@@ -39,6 +43,7 @@ class Runner:
         settings: Settings,
         rng: np.random.Generator,
         start: np.ndarray,
+        given: Collection[str],
         log_lik_shape: tuple[int, ...] | None,
         adapting: AbstractContextManager[Any],
     ) -> None:
@@ -79,6 +84,7 @@ class Runner:
             statistics=statistics,
             rows=np.empty((max(1, ROW_VALUES // width), width)),
         )
+        self._given = set(given)
         self._ends = window_ends(settings.warmup)
         self._saved: dict[bool, list[np.ndarray]] = {}
         load(kernel.advance)
@@ -100,6 +106,11 @@ class Runner:
     def run_to(self, iteration: int, record: Callable[[np.ndarray], None]) -> None:
         """Advance, adapting at the end of each window, and pass the draws to `record` in rows."""
         chain, loop = self.chain, self.loop
+        if chain.iteration == 0 < chain.warmup:
+            centre = self._target.centre if isinstance(self._target, Transformed) else np.zeros(self._target.size)
+            for step, state in zip(self._sweep, self._states):
+                if self._given.isdisjoint(step.names):
+                    step.improve_start(chain, state, centre)
         while chain.iteration < iteration and self.is_running:
             end = next((end for end in self._ends if end > chain.iteration), None)
             loop.until, loop.count = iteration if end is None else min(iteration, end), 0

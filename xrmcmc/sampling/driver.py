@@ -6,7 +6,7 @@ in a chain depends on where rounds end or on which thread runs it.
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from typing import Any
@@ -51,7 +51,7 @@ class Driver:
         self.tail: list[Part] = []  # What the chains drew in a round that was cut short.
         self._round = 8 if target.jit else 1
         self._stopped = False
-        self._start(starts, rngs)
+        self._start(starts, settings.init, rngs)
 
     def _generators(self, purpose: int) -> list[np.random.Generator]:
         """Each chain's one source of randomness, for its start, its kernels and the user's functions."""
@@ -60,12 +60,14 @@ class Driver:
         )
         return [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]
 
-    def _start(self, starts: Sequence[np.ndarray], rngs: Sequence[np.random.Generator]) -> None:
+    def _start(
+        self, starts: Sequence[np.ndarray], given: Sequence[Collection[str]], rngs: Sequence[np.random.Generator]
+    ) -> None:
         # A small fit is many short NumPy calls, which slow down when two threads trade the interpreter lock.
         adapting = threading.Lock() if self.density.target.size < SMALLEST_THREADED else nullcontext()
         self.runners = [
-            Runner(self.density, self.sweep, self.settings, rng, start, self._log_lik_shape, adapting)
-            for rng, start in zip(rngs, starts)
+            Runner(self.density, self.sweep, self.settings, rng, start, names, self._log_lik_shape, adapting)
+            for rng, start, names in zip(rngs, starts, given)
         ]
         self._meet(0)
 
@@ -112,7 +114,8 @@ class Driver:
     def warm_up_afresh(self, starts: Sequence[np.ndarray], label: int, progress: Progress) -> None:
         """Adapt anew from some positions, recording nothing, so that the next draw recorded has this label."""
         iteration = self.settings.iteration_at(label)
-        self._start(starts, self._generators(1 + label - self.settings.first_label))
+        given = [self.density.target.parameters] * len(starts)
+        self._start(starts, given, self._generators(1 + label - self.settings.first_label))
         for runner in self.runners:
             runner.loop.first_recorded = iteration
         with stopping_on_interrupt(self._stop):

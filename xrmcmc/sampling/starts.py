@@ -11,10 +11,11 @@ from xrmcmc.models.functions import describe
 from xrmcmc.models.parameters import coordinates_of
 from xrmcmc.models.target import Target, Transformed
 from xrmcmc.models.transforms import WHOLE, to_declared, to_free
+from xrmcmc.sampling.adaptation.climb import RADIUS
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.steps.base import Step
 
-RADII = [2.0] * 40 + [0.5, 10.0, 0.05, 100.0, 1000.0] * 32  # How far from zero each try may lie, on the free scale.
+RADII = [RADIUS] * 40 + [0.5, 10.0, 0.05, 100.0, 1000.0] * 32  # How far from zero each try may lie.
 
 
 def _random_free(table: np.ndarray, rng: np.random.Generator, radius: float) -> np.ndarray:

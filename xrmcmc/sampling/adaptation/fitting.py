@@ -1,5 +1,6 @@
 """Fitting the posterior's shape to the draws of each warm-up window."""
 
+import math
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -37,6 +38,11 @@ class Shape(NamedTuple):
 
 def _draws_of(window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return window.positions[: window.count], window.gradients[: window.count], window.log_densities[: window.count]
+
+
+def _shape_of(metric: Metric) -> Shape:
+    skew = metric.skew if metric.skew.any() else None
+    return Shape(metric.centre, metric.scale, metric.stretch[: metric.rank], metric.directions[: metric.rank], skew)
 
 
 def adopt(metric: Metric, shape: Shape) -> None:
@@ -109,18 +115,33 @@ def fit_for_nuts(window: Window, metric: Metric, kind: str) -> Shape:
             return _match_gradients(diagonal, draws, slopes, 1.0)
         standard = draws / diagonal.scale
         variances = np.linalg.eigvalsh(standard.T @ standard)
-        if variances[-1] < 4 * variances[0]:  # The correlations are too weak to be worth their cost.
+        if variances[-1] < 2 * variances[0]:  # The correlations are too weak to be worth their cost.
             return diagonal
-        dense = _match_gradients(diagonal, _centred(draws[:fitted])[1], _centred(slopes[:fitted])[1], 1.5)
-        held, held_slopes = standard[fitted:], slopes[fitted:] * diagonal.scale
-        # In the standard coordinates of a good fit, both the draws and their gradients are small.
-        losses = [
-            np.linalg.norm(shape.stretched(held, -1)) * np.linalg.norm(shape.stretched(held_slopes, 1))
-            for shape in (dense, diagonal)
-        ]
-        if losses[0] < losses[1]:
-            return dense
+        dense = _match_gradients(diagonal, _centred(draws[:fitted])[1], _centred(slopes[:fitted])[1], 1.2)
+        # Where draws are few for the size, chance stretches most axes a little, and only the outliers are real.
+        strong = np.abs(np.log(dense.stretch)) > math.log(2) / 2
+        sparse = dense._replace(stretch=dense.stretch[strong], directions=dense.directions[strong])
+        held = draws[fitted:], slopes[fitted:]
+        best = min((sparse, dense), key=lambda shape: _loss(shape, *held))
+        if _loss(best, *held) < 0.97 * _loss(diagonal, *held):  # Correlations that win by chance cause divergences.
+            return best
     return diagonal
+
+
+def _loss(shape: Shape, draws: np.ndarray, slopes: np.ndarray) -> float:
+    """In the standard coordinates of a good fit, both the centred draws and their gradients are small."""
+    standard, forces = shape.stretched(draws / shape.scale, -1), shape.stretched(slopes * shape.scale, 1)
+    return float(np.linalg.norm(standard) * np.linalg.norm(forces))
+
+
+@np.errstate(all="ignore")
+def has_settled(window: Window, metric: Metric, fit: Shape) -> bool:
+    """Whether the metric in use suits the window's draws nearly as well as a fit to those very draws."""
+    positions, gradients, _ = _draws_of(window)
+    if len(positions) < max(50, 2 * metric.stretch.size):  # Too few to show the correlations.
+        return False
+    draws = _centred(positions)[1]
+    return _loss(_shape_of(metric), draws, gradients) < 1.15 * _loss(fit, draws, gradients)
 
 
 @np.errstate(all="ignore")
@@ -130,9 +151,7 @@ def fit_for_metropolis(window: Window, metric: Metric, fallback: np.ndarray, *, 
     positions, gradients, log_densities = _draws_of(window)
     candidates = [_from_moments(positions, fallback, correlated)]
     if is_fitted:
-        directions = metric.directions[: metric.rank]
-        skew = metric.skew if metric.skew.any() else None
-        candidates.append(Shape(metric.centre, metric.scale, metric.stretch[: metric.rank], directions, skew))
+        candidates.append(_shape_of(metric))
     probed = ~np.isnan(gradients[:, 0])  # Only some draws have a gradient.
     probed[probed] = np.isfinite(gradients[probed]).all(axis=1)
     if (count := np.count_nonzero(probed)) >= size + 4:

@@ -36,10 +36,16 @@ class Window(Struct):
         super().__init__(positions=(rows, size), gradients=(rows, size), log_densities=(rows,))
         self.capacity = rows
 
-    def open(self, length: int) -> None:
-        """Start afresh for the next `length` iterations; 0 closes the window for good."""
-        self.count = 0
-        self.every = -(-length // self.capacity) if length else 0
+    def open(self, length: int, *, stride: int = 1, keep: bool = False) -> None:
+        """Make room for every `stride`-th of the next `length` iterations; 0 closes the window for good.
+
+        With `keep`, the latest draws stay, in half of the rows at most.
+        """
+        kept = min(self.count, self.capacity // 2) if keep else 0
+        for rows in (self.positions, self.gradients, self.log_densities):
+            rows[:kept] = rows[self.count - kept : self.count]
+        self.count = kept
+        self.every = stride * -(-(length // stride) // (self.capacity - kept)) if length else 0
 
 
 @inner_kernel

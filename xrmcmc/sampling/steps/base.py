@@ -74,6 +74,9 @@ class Step:
         """The kernel, and one chain's state for it. Kernels are imported only here, since they import Numba."""
         raise NotImplementedError
 
+    def improve_start(self, chain: Any, state: Any, centre: np.ndarray) -> None:
+        """Before warm-up, find the step's parameters a better start than their random one near the free `centre`."""
+
     def adapt(self, state: Any, windows: Sequence[int]) -> None:
         """Learn from the warm-up window just closed, if any, and prepare for those of these lengths."""
 

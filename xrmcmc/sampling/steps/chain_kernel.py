@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from xrmcmc.models.parameters import Placed, coordinates_of
-from xrmcmc.models.transforms import COORDINATE, constrain, unconstrain
+from xrmcmc.models.transforms import COORDINATE, constrain, pull_back, unconstrain
 from xrmcmc.numerics.compiled import inner_kernel
 from xrmcmc.numerics.vectors import copy
 from xrmcmc.sampling._native.calls import Callback, Sweep, entry, run_callback, run_step
@@ -146,6 +146,15 @@ def try_candidate(chain: Chain, free: Coordinates) -> bool:
 def candidate_density(chain: Chain, free: Coordinates, callback: Callback) -> float:
     """The log density at the candidate, without its Jacobian."""
     return evaluate(chain, callback) if try_candidate(chain, free) else -math.inf
+
+
+@inner_kernel
+def candidate_gradient(chain: Chain, free: Coordinates, callback: Callback, declared: Vector, out: Vector) -> float:
+    """The same from a callback that writes its gradient to `declared`. `out` takes that on the free scale."""
+    lp = candidate_density(chain, free, callback)
+    if lp > -math.inf:
+        pull_back(free.table, chain.trial, declared, out)
+    return lp
 
 
 @inner_kernel

@@ -1,13 +1,19 @@
 """The no-U-turn sampler."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
+
+import numpy as np
 
 from xrmcmc.errors import require_choice, require_count, require_probability
 from xrmcmc.models.target import Target
 from xrmcmc.numerics.compiled import Kernel
 from xrmcmc.sampling.steps.base import Setting, Step
 
+_LONGEST_STEP = 1.1  # In standard coordinates, three such steps pass half an orbit. Longer ones would overshoot.
+_FEWEST_FOR_WIDTHS = 15  # Draws, before a metric is trusted to give the posterior's widths.
+_FEWEST_TRAJECTORIES = 60  # In a window that is thinned.
 _DEFAULTS = {"target_accept": 0.9, "max_depth": 10, "metric": "auto"}
 
 
@@ -20,6 +26,7 @@ class NUTS(Step):
         The parameters to update together. None may be an `Integer`.
     target_accept : float, default 0.9
         The mean acceptance to which the step size is tuned. Raise it for smaller steps and fewer divergences.
+        The draws' acceptance is often higher, since steps are shortened where that costs little.
     max_depth : int, default 10
         A draw takes fewer than ``2**max_depth`` gradients. The run records it as ``attrs["max_treedepth"]``.
     metric : {"auto", "diagonal", "dense"}, default "auto"
@@ -27,8 +34,9 @@ class NUTS(Step):
 
     Notes
     -----
-    The step size and metric adapt in warm-up only. A trajectory whose energy errs by 1000 or more, or that
-    meets a density of zero or a NaN, ends there and is recorded in ``divergent__``.
+    Warm-up begins with a short climb from the random start, unless `init` names one of the parameters. The
+    step size and metric adapt in warm-up only. A trajectory whose energy errs by 1000 or more, or that meets a
+    density of zero or a NaN, ends there and is recorded in ``divergent__``.
 
     References
     ----------
@@ -96,6 +104,8 @@ class NUTS(Step):
             metric=kernel.Metric(size, correlated=correlated),
             window=kernel.Window(size, setting.warmup),
             target_accept=self.target_accept,
+            last_stride=2 if setting.warmup >= 10 * _FEWEST_TRAJECTORIES else 1,
+            longest_step=math.inf,
             seen_changes=-1,
             current=(4, size),
             ends=(2, 4, size),
@@ -105,12 +115,28 @@ class NUTS(Step):
             statistics=setting.statistics,
         )
 
-    def adapt(self, state: Any, windows: Sequence[int]) -> None:
-        from xrmcmc.sampling.adaptation.fitting import adopt, fit_for_nuts
+    def improve_start(self, chain: Any, state: Any, centre: np.ndarray) -> None:
+        from xrmcmc.sampling._native.calls import invoke
+        from xrmcmc.sampling.adaptation.climb import Climb, climb
 
-        if state.window.count:
-            adopt(state.metric, fit_for_nuts(state.window, state.metric, self.metric))
-        state.window.open(windows[0] if windows else 0)
+        own = centre[state.free.table["slot"]]
+        invoke(climb, chain, Climb(state.free, state.density, state.gradient, own, state.metric.scale))
+
+    def adapt(self, state: Any, windows: Sequence[int]) -> None:
+        from xrmcmc.sampling.adaptation.fitting import adopt, fit_for_nuts, has_settled
+
+        window, length, is_settled = state.window, windows[0] if windows else 0, False
+        if window.count:
+            shape = fit_for_nuts(window, state.metric, self.metric)
+            is_settled = bool(windows) and has_settled(window, state.metric, shape)
+            adopt(state.metric, shape)
+            if window.count >= _FEWEST_FOR_WIDTHS:
+                state.longest_step = _LONGEST_STEP
+        if windows:
+            state.stride = max(1, length // max(_FEWEST_TRAJECTORIES, window.count // 2)) if is_settled else 1
+        else:  # Only the step size is left to tune.
+            state.stride = state.last_stride
+        window.open(length, stride=state.stride, keep=is_settled)
         state.sizes.reversals[0] = 4  # Raises the gain again, so that the step size can follow the new metric.
         state.needs_search = 1
         # Long trajectories under an early metric cost much and teach little more than short ones.

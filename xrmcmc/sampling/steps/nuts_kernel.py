@@ -6,7 +6,6 @@ A *point* of the trajectory and a *span* of consecutive points are matrices, wit
 
 import math
 
-from xrmcmc.models.transforms import pull_back
 from xrmcmc.numerics.compiled import inner_kernel, inner_summing_kernel
 from xrmcmc.numerics.vectors import add_scaled, copy, dot
 from xrmcmc.sampling._native.calls import Callback, entry
@@ -18,7 +17,7 @@ from xrmcmc.sampling.steps.chain_kernel import (
     IMPOSSIBLE,
     Chain,
     Coordinates,
-    candidate_density,
+    candidate_gradient,
     catch_up,
     commit_candidate,
     fail,
@@ -26,6 +25,10 @@ from xrmcmc.sampling.steps.chain_kernel import (
 )
 
 DIVERGENCE = 1000.0  # An error in the energy beyond this ends the trajectory as divergent.
+# Under a fitted metric, any step size between these two turns back after about seven steps, so the least costs no
+# more and diverges less. A size below `FEWER_STEPS` also shows a posterior far from Gaussian, which needs a margin.
+SEVEN_STEPS, FEWER_STEPS = 0.5, 0.8
+SAFETY = 0.85
 POSITION, GRADIENT, FORCE, MOMENTUM = range(4)  # A point. The force is the gradient in standard coordinates.
 SUM, FIRST, LAST = range(3)  # A span: the sum of its momenta, and those at its two ends.
 WHOLE_SPAN, NEWEST_SPAN, WAITING_SPANS = range(3)  # The places in `spans`.
@@ -40,6 +43,9 @@ class NUTSState(Struct):
     window: Window
     target_accept: float
     max_depth: int
+    stride: int  # In warm-up, one in so many iterations is a whole trajectory, and the others are single steps.
+    last_stride: int  # That after the last window.
+    longest_step: float  # Finite once the metric has been fitted well enough to tell the posterior's widths.
     needs_search: int  # Whether the step size is yet to be found for a new metric.
     seen_changes: int  # The chain's count of changes when the gradient in `current` was computed.
 
@@ -55,7 +61,18 @@ class NUTSState(Struct):
     leapfrogs: int
     statistics: Vector
 
-    SAVED = ("free", "sizes", "metric", "window", "max_depth", "needs_search", "seen_changes", "current")
+    SAVED = (
+        "free",
+        "sizes",
+        "metric",
+        "window",
+        "max_depth",
+        "stride",
+        "longest_step",
+        "needs_search",
+        "seen_changes",
+        "current",
+    )
 
 
 @inner_kernel
@@ -77,23 +94,28 @@ def _visit(chain: Chain, step: NUTSState, point: Matrix) -> float:
     """Fill in a point's gradient and force, and return its log density on the free scale."""
     free = step.free
     copy(free.candidate, point[POSITION])
-    step.lp = candidate_density(chain, free, step.density)
+    step.lp = candidate_gradient(chain, free, step.density, step.gradient, point[GRADIENT])
     if step.lp > -math.inf:
-        pull_back(free.table, chain.trial, step.gradient, point[GRADIENT])
         _find_force(step, point)
     return step.lp + free.candidate_jacobian
 
 
 @inner_kernel
 def _leapfrog(chain: Chain, step: NUTSState, point: Matrix, time: float) -> float:
-    """Move a point in place, and return its energy."""
+    """Move a point in place, and return its energy.
+
+    Under a fitted metric, the drift is shortened and the kicks are lengthened by the one factor that conserves the
+    energy exactly if the posterior is the metric's Gaussian. The map stays reversible and keeps volumes.
+    """
     velocity, scale, momentum = step.work, step.metric.scale, point[MOMENTUM]
-    add_scaled(momentum, time / 2, point[FORCE])
+    factor = math.sqrt(1 - time * time / 4) if step.longest_step < 2 else 1.0
+    drift, kick = time * factor, time / (2 * factor)
+    add_scaled(momentum, kick, point[FORCE])
     correlate(step.metric, momentum, velocity, False)
     for i in range(len(velocity)):
-        point[POSITION, i] += time * scale[i] * velocity[i]
+        point[POSITION, i] += drift * scale[i] * velocity[i]
     log_density = _visit(chain, step, point)
-    add_scaled(momentum, time / 2, point[FORCE])
+    add_scaled(momentum, kick, point[FORCE])
     return dot(momentum, momentum) / 2 - log_density
 
 
@@ -156,6 +178,10 @@ def _search(chain: Chain, step: NUTSState, energy: float) -> None:
     """Double or halve the step size until one step's acceptance crosses the target."""
     sizes, point, factor = step.sizes.value, step.ends[0], 0.0
     for _ in range(100):
+        if sizes[0] > step.longest_step:
+            sizes[0] = step.longest_step
+            if factor:
+                break
         _copy_rows(point, step.current, 4)
         error = _leapfrog(chain, step, point, sizes[0]) - energy
         wanted = 2.0 if abs(error) < -2 * math.log(step.target_accept) else 0.5
@@ -190,7 +216,8 @@ def nuts(chain: Chain, step: NUTSState) -> float:
     copy(whole[SUM], momentum)
     step.acceptance, step.leapfrogs = 0.0, 0
     total, lp, selected_energy, step_size, doublings = 1.0, chain.lp, energy, step.sizes.value[0], 0
-    for depth in range(min(step.max_depth, len(step.spans) - WAITING_SPANS)):
+    is_whole = chain.iteration >= chain.warmup or step.stride < 2 or chain.iteration % step.stride == 0
+    for depth in range(min(step.max_depth if is_whole else 1, len(step.spans) - WAITING_SPANS)):
         side = 1 if rng.random() < 0.5 else 0
         copy(whole[FIRST], ends[1 - side, MOMENTUM])
         copy(whole[LAST], ends[side, MOMENTUM])
@@ -213,9 +240,12 @@ def nuts(chain: Chain, step: NUTSState) -> float:
     acceptance, statistics = step.acceptance / step.leapfrogs, step.statistics
     statistics[0], statistics[1], statistics[2] = selected_energy, acceptance, step_size
     statistics[3], statistics[4] = doublings, step.leapfrogs
-    if chain.iteration < chain.warmup:
+    if chain.iteration < chain.warmup and is_whole:
         steer(step.sizes, 0, acceptance - step.target_accept)
+        step.sizes.value[0] = min(step.sizes.value[0], step.longest_step)
         if is_due(step.window, chain.iteration):
             row = remember(step.window, current[POSITION], lp + free.log_jacobian)
             copy(step.window.gradients[row], current[GRADIENT])
+    if chain.iteration + 1 == chain.warmup and step.longest_step < 2 and step.sizes.value[0] < FEWER_STEPS:
+        step.sizes.value[0] = min(SAFETY * step.sizes.value[0], SEVEN_STEPS)
     return 1.0

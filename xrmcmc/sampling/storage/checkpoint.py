@@ -10,7 +10,7 @@ import numpy as np
 
 # Raise it whenever the words change their layout or meaning. Runs with another version then go on from their
 # last draws after a fresh warm-up. For that, `iteration` and `goal` must keep their meaning in every version.
-VERSION = 2
+VERSION = 3
 
 
 class Checkpoint(NamedTuple):
