@@ -20,9 +20,11 @@ from numba.core.errors import NumbaError
 
 from xrmcmc.models.compilation import refusal
 from xrmcmc.models.functions import RNG, GraphFunction, UserFunction
+from xrmcmc.models.jax import JaxFunction
 from xrmcmc.models.parameters import Placed, unpack
 from xrmcmc.models.validation import attempt, compiled, located
 from xrmcmc.numerics.vectors import copy
+from xrmcmc.sampling._native.buffers import in_place
 from xrmcmc.sampling._native.calls import Callback, compile_entry
 from xrmcmc.sampling._native.programs import ProgramCallback
 from xrmcmc.sampling._native.returns import put, total
@@ -109,9 +111,16 @@ class Adaptor:
         if any(function.jit for function in self.functions):
             return self._bind_compiled(trial, out, rng)
         callback = Callback()
-        function = _C_FUNCTION(self._plain(callback, trial, out, rng, errors))
+        function = _C_FUNCTION(self._bind_plain(callback, trial, out, rng, errors))
         callback.code, callback.alive = ctypes.cast(function, ctypes.c_void_p).value or 0, function
         return callback
+
+    def _bind_plain(self, callback: Callback, trial: np.ndarray, out: np.ndarray, rng: Any, errors: list[Any]) -> Any:
+        if not self.functions or not isinstance(function := self.functions[0], JaxFunction):
+            return self._plain(callback, trial, out, rng, errors)
+        scope = _Scope()  # JAX takes the flat vector as it is, so it needs none of the lines.
+        call = scope.name(in_place(function.traced, trial, out[:0] if function.role == "log_density" else out))
+        return scope.define(_PLAIN, 12, ["result = {0}()"], [call])(callback, trial, out, rng, errors)
 
     @cached_property
     def _plain(self) -> Any:
