@@ -1,0 +1,323 @@
+"""A NumPyro model as a target."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+from jax import numpy as jnp
+from numpyro import handlers
+from numpyro.distributions import Unit, biject_to, constraints
+from numpyro.infer import init_to_uniform
+from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
+
+from xrmcmc.errors import first_few, require_choice
+from xrmcmc.io.arviz.names import SOURCE_ATTRIBUTE
+from xrmcmc.models.data import LOG_LIK, Data, Dims, is_recordable, is_reserved
+from xrmcmc.models.functions import UserFunction, describe
+from xrmcmc.models.jax import JaxFunction, Traced, gradient_of, in_64_bits, named, on_device
+from xrmcmc.models.parameters import Integer, Parameter, Placed, Real, place
+from xrmcmc.models.target import Recorded, Transformed
+from xrmcmc.runs.conventions import in_group
+
+Site = Mapping[str, Any]
+BATCH_VALUES = 65_536  # Draws are expanded in batches of about so many numbers.
+
+
+class NumPyroModel(Transformed):
+    """A compiled NumPyro model: see `Model.from_numpyro`."""
+
+    jit, likelihood = False, None
+    records_log_lik = False  # It is among the `variables`, with which it shares most of its arithmetic.
+
+    def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"from_numpyro takes the model's function, then its arguments, not {function!r:.80}.")
+        self._function, self.prepared, self.coords = function, None, {}
+        # Compilation comes later, and must not see what the user does to an array meanwhile.
+        self._args, self._kwargs = jax.tree.map(lambda x: x.copy() if type(x) is np.ndarray else x, (args, kwargs))
+        self._lengths: dict[str, int] = {}
+        self._recorded: dict[str, Recorded] = {}
+        self._shown: dict[str, Placed] = {}  # The latent sites, in the shapes of their values.
+        self._observed: dict[str, Recorded] = {}
+        self._known: dict[str, Any] = {}  # The observed values that take no computing.
+        self.parameters: dict[str, Placed] = {}
+        self.transformed: list[str] = []
+        self.size = 0
+        with in_64_bits():
+            try:
+                jax.eval_shape(self._read_sites)  # Running the model op by op would compile each one.
+            except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+                error.add_note("Use no `if` on a latent value, and index only jax.numpy arrays with one.")
+                raise
+        if not self.parameters:
+            raise ValueError("The NumPyro model has no latent sample site, so there is nothing to sample.")
+        self._discrete = [name for name, parameter in self.parameters.items() if parameter.is_integer]
+        self.centre = np.concatenate([np.clip(0, p.table["lower"], p.table["upper"]) for p in self.parameters.values()])
+        self.gradient = gradient_of(self._log_density, self.parameters) if self._continuous(self.parameters) else None
+        density = Traced(self._log_density, self.parameters)
+        self.terms = [JaxFunction("log_density", density, self.parameters, density)] if self._discrete else []
+        self._data = self._find_data()
+
+    def __repr__(self) -> str:
+        return f"<xrmcmc.Model from NumPyro: {first_few(self.parameters, shown=12)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._function, self._args, self._kwargs)
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        """The latent sample sites."""
+        return tuple(self.parameters)
+
+    def _read_sites(self) -> None:
+        """Lay out the position and the run, from a trace of shapes alone."""
+        model = handlers.substitute(handlers.seed(self._function, 0), substitute_fn=init_to_uniform)
+        sites = handlers.trace(model).get_trace(*self._args, **self._kwargs)
+        for name, site in sites.items():
+            if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
+                raise ValueError(f"The plate {name!r} subsamples, so the density is random. Leave out subsample_size.")
+            if site["type"] == "deterministic" or _is_latent(site):
+                if is_reserved(name) and not (site["type"] == "deterministic" and name.startswith(LOG_LIK)):
+                    raise ValueError(f"The name {name!r} is reserved in a run. Give that site another.")
+                self._recorded[name] = self._variable(name, site, site["value"])
+            if _is_latent(site):
+                self._add_parameter(site)
+            elif _is_observed(site):
+                self._observed[name] = self._variable(name, site, site["value"])
+                if not isinstance(site["value"], jax.core.Tracer):
+                    self._known[name] = site["value"]
+        for ours, (site, term) in self._terms(sites).items():
+            if ours in self._recorded:
+                raise ValueError(f"The run needs the name {ours!r}. Give that site another.")
+            source = {SOURCE_ATTRIBUTE: f"log_likelihood/{site['name']}"} if site["is_observed"] else None
+            self._recorded[ours] = self._variable(site["name"], site, term, events=0)._replace(name=ours, attrs=source)
+
+    def _add_parameter(self, site: Site) -> None:
+        name, shape, support = site["name"], jnp.shape(site["value"]), site["fn"].support
+        declaration: Parameter
+        if support.is_discrete:
+            declaration = _integer(name, support, shape)
+        else:
+            try:
+                declaration = Real(shape=biject_to(support).inverse_shape(shape))
+            except NotImplementedError:
+                raise ValueError(
+                    f"NumPyro has no transform to the support of {name!r}, {support}. Reparameterise that site."
+                ) from None
+            self.transformed += [] if _elementwise(support) is constraints.real else [name]
+        self.parameters[name] = place(name, declaration, self.size, {})
+        self._shown[name] = place(name, Real(shape=shape, dims=self._recorded[name].dims), 0, {})
+        self.size += self.parameters[name].size
+
+    def _variable(self, name: str, site: Site, value: Any, events: int | None = None) -> Recorded:
+        """A site's value or density. Plates count their axes from the right, before those of one event."""
+        shape = jnp.shape(value)
+        if events is None:
+            events = site["fn"].event_dim if site["type"] == "sample" else 0
+        plates = {len(shape) - events + frame.dim: frame for frame in site.get("cond_indep_stack", ()) if frame.dim}
+        dims = []
+        for axis, length in enumerate(shape):
+            plate = plates.get(axis)
+            if plate and is_reserved(plate.name):
+                raise ValueError(f"The name {plate.name!r} is reserved in a run. Give that plate another.")
+            fits = plate and plate.size == length == self._lengths.setdefault(plate.name, plate.size)
+            dims.append(plate.name if plate and fits else f"{name}_dim_{axis}")
+        dtype = {"b": bool, "i": np.int64, "u": np.int64}.get(jnp.result_type(value).kind, float)
+        is_count = _is_latent(site) and site["fn"].support.is_discrete and value is site["value"]
+        return Recorded(name, tuple(dims), shape, np.int64 if is_count else dtype)
+
+    def _terms(self, sites: Mapping[str, Site]) -> dict[str, tuple[Site, Any]]:
+        """The pointwise log-likelihood and log prior, by their names in the run."""
+        observed = [name for name, site in sites.items() if _is_observed(site)]
+        names = {name: LOG_LIK if len(observed) == 1 else f"{LOG_LIK}_{name}" for name in observed}
+        names |= {name: in_group("log_prior", name) for name in self.parameters}
+        return {ours: (sites[name], sites[name]["fn"].log_prob(sites[name]["value"])) for name, ours in names.items()}
+
+    def _continuous(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: values[name] for name in self.parameters if name not in self._discrete}
+
+    def _given(self, values: Mapping[str, Any]) -> tuple[Any, ...]:
+        """The arguments of NumPyro's functions of the continuous sites, with the discrete ones held."""
+        held = {name: jnp.asarray(values[name], int) for name in self._discrete}
+        return handlers.substitute(self._function, held), self._args, self._kwargs, self._continuous(values)
+
+    def _sites(self, flat: Any) -> dict[str, Site]:
+        free = named(self.parameters, flat)
+        model = handlers.substitute(self._function, free | constrain_fn(*self._given(free)))
+        return handlers.trace(model).get_trace(*self._args, **self._kwargs)
+
+    def _log_density(self, flat: Any) -> Any:
+        total = -potential_energy(*self._given(named(self.parameters, flat)))
+        sites = self._sites(flat) if self._discrete else {}
+        for name in self._discrete:  # Its bounds may depend on other sites, and `log_prob` need not respect them.
+            total = jnp.where(jnp.all(sites[name]["fn"].support(sites[name]["value"])), total, -jnp.inf)
+        return total
+
+    def _find_data(self) -> dict[str, xr.Variable]:
+        """The observed values that no latent one affects, and the arrays among the arguments."""
+        known, data = dict(self._known), {}
+        if computed := [name for name in self._observed if name not in known]:
+            with in_64_bits():
+                observe = jax.jit(lambda flat: [self._sites(flat)[name]["value"] for name in computed])
+                here, there = (observe(self.centre + shift) for shift in (0, 1 + np.arange(self.size) / self.size))
+            known |= {name: a for name, a, b in zip(computed, here, there) if np.array_equal(a, b, equal_nan=True)}
+        for name, value in known.items():
+            data[name] = xr.Variable(
+                self._observed[name].dims, np.array(value), {SOURCE_ATTRIBUTE: f"observed_data/{name}"}
+            )
+        for name, value in self._arguments().items():
+            if isinstance(value, np.ndarray | jax.Array) and name not in {*data, *self._recorded}:
+                dims = [f"{name}_dim_{axis}" for axis in range(value.ndim)]
+                data[name] = xr.Variable(dims, np.array(value), {SOURCE_ATTRIBUTE: f"constant_data/{name}"})
+        return data
+
+    def _arguments(self) -> dict[str, Any]:
+        given = inspect.signature(self._function).bind(*self._args, **self._kwargs)
+        return {**given.arguments, **self._kwargs}
+
+    # The methods from here on are for the sampler. `Target` and `Transformed` describe them.
+
+    def variables(self) -> list[Recorded]:
+        return list(self._recorded.values())
+
+    @cached_property
+    def _expansion(self) -> tuple[Any, int]:
+        """A compiled loop over the first rows of a batch, and the batch's length.
+
+        Every draw runs the same instructions, so its values do not depend on where a round or a batch ends.
+        """
+        rows = min(max(1, BATCH_VALUES // sum(math.prod(v.shape) for v in self.variables())), 256)
+
+        def add_row(row: Any, state: tuple[Any, list[Any]]) -> tuple[Any, list[Any]]:
+            sites = self._sites(state[0][row])
+            values = {name: site.get("value") for name, site in sites.items()}
+            values |= {name: term for name, (_, term) in self._terms(sites).items()}
+            return state[0], [a.at[row].set(jnp.asarray(values[n], a.dtype)) for n, a in zip(self._recorded, state[1])]
+
+        def expand(positions: Any, count: Any) -> list[Any]:
+            arrays = [jnp.zeros((rows, *v.shape), v.dtype) for v in self.variables()]
+            return jax.lax.fori_loop(0, count, add_row, (positions, arrays))[1]
+
+        return jax.jit(expand), rows
+
+    def expand_into(self, positions: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
+        expand, rows = self._expansion
+        for start in range(0, len(positions), rows):
+            count, batch = min(rows, len(positions) - start), np.zeros((rows, self.size))
+            batch[:count] = positions[start : start + count]
+            with in_64_bits():
+                for name, values in zip(self._recorded, expand(on_device(batch), count)):
+                    arrays[name][start : start + count] = np.asarray(values)[:count]
+
+    def expand(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        arrays = {v.name: np.empty((len(positions), *v.shape), v.dtype) for v in self.variables()}
+        self.expand_into(positions, arrays)
+        return arrays
+
+    @cached_property
+    def _unconstrain(self) -> Any:
+        return jax.jit(lambda values: values | unconstrain_fn(*self._given(values)))
+
+    def position(self, values: Mapping[str, Any]) -> np.ndarray:
+        if missing := [name for name in self.parameters if name not in values]:
+            raise ValueError(f"There is no value for the parameter {missing[0]!r}.")
+        with in_64_bits():
+            free = self._unconstrain({name: shown.shaped(values[name]) for name, shown in self._shown.items()})
+        return np.concatenate([np.ravel(free[name]) for name in self.parameters], dtype=float)
+
+    def free_values(self, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        for name in values:
+            require_choice("parameter in init:", name, self.parameters)
+        given = {name: self._shown[name].shaped(value) for name, value in values.items()}
+        flat = self.position({name: value[0] for name, value in self.expand(self.centre[None]).items()} | given)
+        others = [parameter for name, parameter in self.parameters.items() if name not in given]
+        rows = np.tile(flat, (1 + len(others), 1))
+        for row, other in zip(rows[1:], others):
+            row[other.span] += 1
+        expanded = self.expand(rows)
+        for name, value in given.items():
+            is_inside = np.isfinite(flat[self.parameters[name].span]).all()
+            if not is_inside or not np.allclose(expanded[name][0], value, rtol=1e-6, atol=1e-8):
+                raise ValueError(
+                    f"The start {describe({name: value})} lies outside its support, or on its edge. Move it inside, "
+                    "and give init any site that its bounds depend on."
+                )
+        # A value keeps its meaning only if the sites in its bounds stay where they are.
+        bounding = [
+            p.name for i, p in enumerate(others, 1) if any((expanded[n][i] != expanded[n][0]).any() for n in given)
+        ]
+        return {
+            name: flat[self.parameters[name].span].reshape(self.parameters[name].shape) for name in [*given, *bounding]
+        }
+
+    def require_current(self) -> None:
+        """It holds its own copy of the arguments."""
+
+    def log_lik_dims(self, shape: tuple[int, ...]) -> Dims:
+        return ("observation",)
+
+    def _values(self) -> Data:
+        return Data({name: variable.values for name, variable in self._data.items()})
+
+    def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
+        return {name: v.copy() for name, v in self._data.items() if is_recordable(v.values) and not is_reserved(name)}
+
+    def bind(self, role: str, function: Callable[..., Any]) -> UserFunction:
+        """The position holds only the free value of a transformed site, which would mislead a function."""
+        bound = UserFunction(role, function, self.parameters, self._values())
+        if hidden := [name for name in bound.names if name in self.transformed]:
+            raise ValueError(
+                f"{bound.label} cannot take {hidden[0]!r}, which NumPyro transforms. Use Metropolis or Slice instead."
+            )
+        return bound
+
+    def data_checksum(self) -> int:
+        leaves = jax.tree.leaves((self._args, self._kwargs, self._known))
+        return Data({str(i): np.asarray(x) if isinstance(x, jax.Array) else x for i, x in enumerate(leaves)}).checksum()
+
+    def review(self, position: np.ndarray) -> None:
+        """NumPyro's plates check the shapes."""
+
+    def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
+        if places := self._values().missing(self._data):
+            return f"The data hold NaN at {first_few(places)}. Leave out those observations, or fill them in."
+        return ""
+
+
+def _is_latent(site: Site) -> bool:
+    return site["type"] == "sample" and not site["is_observed"]
+
+
+def _is_observed(site: Site) -> bool:
+    """A `factor` is part of the density, but no observation."""
+    if site["type"] != "sample" or not site["is_observed"]:
+        return False
+    distribution = site["fn"]
+    while hasattr(distribution, "base_dist"):
+        distribution = distribution.base_dist
+    return not isinstance(distribution, Unit)
+
+
+def _elementwise(support: Any) -> Any:
+    return _elementwise(support.base_constraint) if hasattr(support, "base_constraint") else support
+
+
+def _integer(name: str, support: Any, shape: tuple[int, ...]) -> Integer:
+    """The declaration of a discrete site. A bound that has to be computed is left to the density."""
+    support = _elementwise(support)
+    if support.event_dim:
+        raise ValueError(
+            f"The elements of the discrete site {name!r} are tied together, and steps move one at a time. "
+            "Sum it out of the model, or write it as separate Categorical or Binomial sites."
+        )
+    if support is constraints.boolean:
+        return Integer(lower=0, upper=1, shape=shape)
+    bounds = (getattr(support, side, None) for side in ("lower_bound", "upper_bound"))
+    lower, upper = (None if isinstance(bound, jax.core.Tracer) else bound for bound in bounds)
+    is_fixed = lower is not None and upper is not None and np.any(np.asarray(lower) >= np.asarray(upper))
+    return Integer(lower=lower, upper=None if is_fixed else upper, shape=shape)
