@@ -2,6 +2,7 @@
 
 import keyword
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -145,6 +146,38 @@ class Model(Target):
         if not is_pymc_model(model):
             raise TypeError(f"from_pymc takes a pymc.Model, not {type(model).__name__}.")
         return compiled_if_pymc(model, log_lik=bool(log_lik))
+
+    @staticmethod
+    def from_numpyro(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+        """Compile a NumPyro model with its arguments. Keep the result, so that a second run compiles nothing.
+
+        Parameters
+        ----------
+        function : callable
+            The model.
+        *args, **kwargs
+            Its arguments, as for NumPyro's ``MCMC.run``. Arrays are copied.
+
+        Returns
+        -------
+        NumPyroModel
+            For `sample` and `extend`. A run has its latent and deterministic sites, with plates as dimensions,
+            its data, and the pointwise log-likelihood and log prior.
+
+        Examples
+        --------
+        >>> import numpyro
+        >>> import numpyro.distributions as dist
+        >>> def coin(heads):
+        ...     numpyro.sample("heads", dist.Binomial(10, numpyro.sample("p", dist.Beta(1, 1))), obs=heads)
+        >>> Model.from_numpyro(coin, heads=8)
+        <xrmcmc.Model from NumPyro: p>
+        """
+        if find_spec("numpyro") is None:
+            raise ImportError('from_numpyro needs NumPyro: pip install "xrmcmc[numpyro]".')
+        from xrmcmc.models.numpyro import NumPyroModel
+
+        return NumPyroModel(function, args, kwargs)
 
     def __repr__(self) -> str:
         declared = ", ".join(f"{name}: {placed.declaration}" for name, placed in self.parameters.items())
