@@ -141,7 +141,7 @@ def has_settled(window: Window, metric: Metric, fit: Shape) -> bool:
     if len(positions) < max(50, 2 * metric.stretch.size):  # Too few to show the correlations.
         return False
     draws = _centred(positions)[1]
-    return _loss(_shape_of(metric), draws, gradients) < 1.15 * _loss(fit, draws, gradients)
+    return _loss(_shape_of(metric), draws, gradients) < 1.5 * _loss(fit, draws, gradients)
 
 
 @np.errstate(all="ignore")
