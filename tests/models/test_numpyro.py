@@ -124,6 +124,16 @@ def test_discrete_sites_get_steps_and_keep_to_bounds_that_move():
     assert run["log_lik"].shape == (2, 2000, 1) and run["y"].values.tolist() == [3]
 
 
+def test_maximum_likelihood_and_deviance_are_those_of_the_observed_sites():
+    def coin(heads):
+        numpyro.sample("heads", dist.Binomial(10, numpyro.sample("p", dist.Beta(5, 5))), obs=heads)
+
+    target = Model.from_numpyro(coin, 8)
+    assert target.maximum_likelihood().loc["p"].tolist() == pytest.approx([0.8, 0.016**0.5], rel=1e-4)
+    assert target.deviance({"p": 0.3}) == pytest.approx(-2 * stats.binom.logpmf(8, 10, 0.3))
+    assert (target.outside_support({"p": 1.2}), target.outside_support({"p": 0.2})) == (["p"], [])
+
+
 def subsampled():
     with numpyro.plate("rows", 10, subsample_size=5):
         numpyro.sample("x", dist.Normal())

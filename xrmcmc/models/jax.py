@@ -101,6 +101,12 @@ class JaxFunction(UserFunction):
         self.traced = traced
 
 
+def by_position(role: str, function: Callable[[Any], Any], parameters: Mapping[str, Placed]) -> UserFunction:
+    """A density or a likelihood, from a function of the position that JAX can trace."""
+    compiled = Traced(function, parameters)
+    return JaxFunction(role, compiled, parameters, compiled)
+
+
 def _apply(term: UserFunction, parameters: Mapping[str, Placed], flat: Any) -> Any:
     jax = _jax()
     given = {
@@ -122,8 +128,7 @@ def _apply(term: UserFunction, parameters: Mapping[str, Placed], flat: Any) -> A
 
 def traced(term: UserFunction, parameters: Mapping[str, Placed]) -> UserFunction:
     """The same function, run by JAX."""
-    compiled = Traced(lambda flat: _apply(term, parameters, flat), parameters)
-    result = JaxFunction(term.role, compiled, parameters, compiled)
+    result = by_position(term.role, lambda flat: _apply(term, parameters, flat), parameters)
     result.label = term.label
     return result
 

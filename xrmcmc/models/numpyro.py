@@ -8,8 +8,10 @@ from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 import xarray as xr
 from jax import numpy as jnp
+from numpy.typing import ArrayLike
 from numpyro import handlers
 from numpyro.distributions import Unit, biject_to, constraints
 from numpyro.infer import init_to_uniform
@@ -19,7 +21,7 @@ from xrmcmc.errors import first_few, require_choice
 from xrmcmc.io.arviz.names import SOURCE_ATTRIBUTE
 from xrmcmc.models.data import LOG_LIK, Data, Dims, is_recordable, is_reserved
 from xrmcmc.models.functions import UserFunction, describe
-from xrmcmc.models.jax import JaxFunction, Traced, gradient_of, in_64_bits, named, on_device
+from xrmcmc.models.jax import by_position, gradient_of, in_64_bits, named, on_device
 from xrmcmc.models.parameters import Integer, Parameter, Placed, Real, place
 from xrmcmc.models.target import Recorded, Transformed
 from xrmcmc.runs.conventions import in_group
@@ -31,7 +33,7 @@ BATCH_VALUES = 65_536  # Draws are expanded in batches of about so many numbers.
 class NumPyroModel(Transformed):
     """A compiled NumPyro model: see `Model.from_numpyro`."""
 
-    jit, likelihood = False, None
+    jit = False
     records_log_lik = False  # It is among the `variables`, with which it shares most of its arithmetic.
 
     def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
@@ -59,8 +61,8 @@ class NumPyroModel(Transformed):
         self._discrete = [name for name, parameter in self.parameters.items() if parameter.is_integer]
         self.centre = np.concatenate([np.clip(0, p.table["lower"], p.table["upper"]) for p in self.parameters.values()])
         self.gradient = gradient_of(self._log_density, self.parameters) if self._continuous(self.parameters) else None
-        density = Traced(self._log_density, self.parameters)
-        self.terms = [JaxFunction("log_density", density, self.parameters, density)] if self._discrete else []
+        self.terms = [by_position("log_density", self._log_density, self.parameters)] if self._discrete else []
+        self.likelihood = by_position("log_likelihood", self._pointwise, self.parameters) if self._observed else None
         self._data = self._find_data()
 
     def __repr__(self) -> str:
@@ -69,10 +71,19 @@ class NumPyroModel(Transformed):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._function, self._args, self._kwargs)
 
-    @property
-    def parameter_names(self) -> tuple[str, ...]:
-        """The latent sample sites."""
-        return tuple(self.parameters)
+    def maximum_likelihood(
+        self, run: xr.Dataset | None = None, *, init: Mapping[str, ArrayLike] | None = None
+    ) -> pd.DataFrame:
+        """Maximise the density of the observed sites, as `Model.maximum_likelihood`."""
+        from xrmcmc.models.maximum_likelihood import maximum_likelihood
+
+        self._likelihood()
+        return maximum_likelihood(self, run, init)
+
+    def _likelihood(self) -> UserFunction:
+        if self.likelihood is None:
+            raise ValueError("The NumPyro model has no observed site, and so no likelihood. A factor is not one.")
+        return self.likelihood
 
     def _read_sites(self) -> None:
         """Lay out the position and the run, from a trace of shapes alone."""
@@ -158,6 +169,10 @@ class NumPyroModel(Transformed):
             total = jnp.where(jnp.all(sites[name]["fn"].support(sites[name]["value"])), total, -jnp.inf)
         return total
 
+    def _pointwise(self, flat: Any) -> Any:
+        terms = self._terms(self._sites(flat)).values()
+        return jnp.concatenate([jnp.ravel(term) for site, term in terms if site["is_observed"]])
+
     def _find_data(self) -> dict[str, xr.Variable]:
         """The observed values that no latent one affects, and the arrays among the arguments."""
         known, data = dict(self._known), {}
@@ -213,11 +228,6 @@ class NumPyroModel(Transformed):
             with in_64_bits():
                 for name, values in zip(self._recorded, expand(on_device(batch), count)):
                     arrays[name][start : start + count] = np.asarray(values)[:count]
-
-    def expand(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        arrays = {v.name: np.empty((len(positions), *v.shape), v.dtype) for v in self.variables()}
-        self.expand_into(positions, arrays)
-        return arrays
 
     @cached_property
     def _unconstrain(self) -> Any:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from xrmcmc.models.functions import UserFunction
-from xrmcmc.models.parameters import Placed
+from xrmcmc.models.parameters import Placed, unpack
 
 
 class Recorded(NamedTuple):
@@ -77,6 +78,37 @@ class Transformed(Target):
 
     centre: np.ndarray  # The position around which chains start.
     transformed: Collection[str]  # The parameters whose part of the position is not their value.
+    _shown: dict[str, Placed]  # The parameters, in the shapes of their values.
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        """The free random variables."""
+        return tuple(self.parameters)
+
+    def deviance(self, values: Mapping[str, ArrayLike]) -> float:
+        """Minus twice the log density of the observed variables, as `Model.deviance`."""
+        self.require_current()
+        return -2 * float(np.sum(self._likelihood()(unpack(self.parameters, self.position(values)))))
+
+    def outside_support(self, values: Mapping[str, ArrayLike]) -> list[str]:
+        """The variables whose values no position gives, as `Model.outside_support`."""
+        flat = self.position(values)
+        back = self.expand(flat[None])
+        return [
+            name
+            for name, shown in self._shown.items()
+            if not self.parameters[name].allows(flat)
+            or not np.allclose(back[name][0], shown.shaped(values[name]), rtol=1e-6, atol=1e-8)
+        ]
+
+    def expand(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        arrays = {v.name: np.empty((len(positions), *v.shape), v.dtype) for v in self.variables()}
+        self.expand_into(positions, arrays)
+        return arrays
+
+    @abstractmethod
+    def _likelihood(self) -> UserFunction:
+        """The pointwise likelihood, or an error in the words of the model's library."""
 
     @abstractmethod
     def expand_into(self, positions: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:

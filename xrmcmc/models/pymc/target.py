@@ -19,7 +19,7 @@ from xrmcmc.errors import first_few, require_choice, warn
 from xrmcmc.io.arviz.names import SOURCE_ATTRIBUTE
 from xrmcmc.models.data import LOG_LIK, Data, Dims, is_reserved
 from xrmcmc.models.functions import UserFunction, beside_graphs, describe
-from xrmcmc.models.parameters import Real, place, unpack
+from xrmcmc.models.parameters import Real, place
 from xrmcmc.models.pymc.expressions import Expressions, shared_in
 from xrmcmc.models.pymc.labels import Labels
 from xrmcmc.models.target import Recorded, Transformed
@@ -101,27 +101,6 @@ class PyMCModel(Transformed):
                 "Pass the pymc.Model itself, or call Model.from_pymc on it again."
             )
 
-    @property
-    def parameter_names(self) -> tuple[str, ...]:
-        """The free random variables."""
-        return tuple(self.parameters)
-
-    def deviance(self, values: Mapping[str, ArrayLike]) -> float:
-        """Minus twice the log density of the observed variables, as `Model.deviance`."""
-        self.require_current()
-        return -2 * float(np.sum(self._likelihood()(unpack(self.parameters, self.position(values)))))
-
-    def outside_support(self, values: Mapping[str, ArrayLike]) -> list[str]:
-        """The variables whose values no position gives, as `Model.outside_support`."""
-        flat = self.position(values)
-        back = self.expand(flat[None])
-        return [
-            name
-            for name, shown in self._shown.items()
-            if not self.parameters[name].allows(flat)
-            or not np.allclose(back[name][0], shown.shaped(values[name]), rtol=1e-6, atol=1e-8)
-        ]
-
     def maximum_likelihood(
         self, run: xr.Dataset | None = None, *, init: Mapping[str, ArrayLike] | None = None
     ) -> pd.DataFrame:
@@ -145,11 +124,6 @@ class PyMCModel(Transformed):
     @cached_property
     def _expansion(self) -> Any:
         return self._expressions.inputs.program(0.0, [[expression] for _, expression in self._recorded.values()])
-
-    def expand(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        arrays = {v.name: np.empty((len(positions), *v.shape), v.dtype) for v in self.variables()}
-        self.expand_into(positions, arrays)
-        return arrays
 
     def expand_into(self, positions: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
         given = [arrays[name].reshape(len(positions), -1) for name in self._recorded]
