@@ -17,12 +17,20 @@ from pytensor.tensor.random.type import RandomType
 from xrmcmc.models.parameters import Placed, Real, place
 from xrmcmc.models.pymc.support import integer_like
 from xrmcmc.models.pytensor.graphs import Inputs, interpreted
+from xrmcmc.models.pytensor.mixtures import with_mixtures_written_out
 
 
 def shared_in(expressions: Sequence[Any]) -> list[Any]:
     """The data that can be changed in place, by `pm.set_data` or otherwise."""
     found = graph_inputs(list(expressions))
     return [each for each in found if isinstance(each, SharedVariable) and not isinstance(each.type, RandomType)]
+
+
+def with_own_generators(expressions: list[Any]) -> tuple[list[Any], list[Any]]:
+    """The expressions with newly seeded generators, and those. The model's own are left as they are."""
+    theirs = [each for each in graph_inputs(expressions) if isinstance(each.type, RandomType)]
+    ours = [pytensor.shared(np.random.default_rng(seed)) for seed in range(len(theirs))]
+    return graph_replace(expressions, dict(zip(theirs, ours)), strict=False), ours
 
 
 def _tensor(expression: Any) -> Any:
@@ -73,10 +81,7 @@ class Expressions:
             initval_strategies=model.rvs_to_initial_values,
             return_transformed=True,
         )
-        # A start may be a draw. It comes from generators of our own, so that it is always the same.
-        generators = [each for each in graph_inputs(start) if isinstance(each.type, RandomType)]
-        copies = [pytensor.shared(np.random.default_rng(seed)) for seed in range(len(generators))]
-        start = graph_replace([_tensor(each) for each in start], dict(zip(generators, copies)), strict=False)
+        start = with_own_generators([_tensor(each) for each in start])[0]  # It may be a draw, but must not vary.
         return dict(zip(self._free, map(np.asarray, interpreted([], start)())))
 
     def _fixed(self, expression: Any) -> np.ndarray | None:
@@ -92,7 +97,7 @@ class Expressions:
 
     def _ours(self, expressions: Sequence[Any]) -> list[Any]:
         symbols = {value: _like(value, self.inputs.symbols[name]) for name, value in self._values.items()}
-        ours = self._frozen(expressions, symbols)
+        ours = with_mixtures_written_out(self._frozen(expressions, symbols))
         if any(isinstance(each.type, RandomType) for each in graph_inputs(ours)):
             raise ValueError(
                 "The PyMC model's density or a Deterministic is random, as with pm.Simulator, pm.Minibatch or a "

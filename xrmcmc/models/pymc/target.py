@@ -22,6 +22,7 @@ from xrmcmc.models.functions import UserFunction, beside_graphs, describe
 from xrmcmc.models.parameters import Real, place
 from xrmcmc.models.pymc.expressions import Expressions, shared_in
 from xrmcmc.models.pymc.labels import Labels
+from xrmcmc.models.pytensor.compilation import without_c
 from xrmcmc.models.target import Recorded, Transformed
 from xrmcmc.runs.conventions import in_group, is_log_likelihood
 
@@ -227,7 +228,8 @@ def target_of(model: Any, *, log_lik: bool) -> PyMCModel:
     """The model's target, compiled anew only if the model has changed."""
     kept = vars(model)["_xrmcmc"] = vars(model).get("_xrmcmc") or _Compiled()
     if log_lik not in kept or kept[log_lik].source is not model or not kept[log_lik].is_current:
-        kept[log_lik] = PyMCModel(model, log_lik=log_lik)
+        with without_c():
+            kept[log_lik] = PyMCModel(model, log_lik=log_lik)
     return kept[log_lik]
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import Any
 
 import numba
@@ -12,11 +11,12 @@ from pytensor.compile.aliasing import add_supervisor_to_fgraph
 from pytensor.compile.io import In
 from pytensor.compile.mode import get_mode
 from pytensor.graph.fg import FunctionGraph
-from pytensor.link.numba.cache import compile_numba_function_src
-from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key, numba_njit
+
+from xrmcmc.models.pytensor.loops import INDEXING_APART
+from xrmcmc.models.pytensor.lowering import defined, lowered
 
 _ROWS = """
-def rows(positions, {outs}):
+def function(positions, {outs}):
     total = 0.0
     for row in range(len(positions)):
         value, {parts} = graph(positions[row])
@@ -32,6 +32,11 @@ _STORE = """
 """
 
 
+def without_c() -> Any:
+    """PyTensor would otherwise start a C compiler for some expressions that it evaluates only once."""
+    return pytensor.config.change_flags(cxx="")
+
+
 class Program:
     """Evaluates a number and some outputs for positions in rows. Each output joins several expressions.
 
@@ -42,8 +47,9 @@ class Program:
         parts = [part for group in outputs for part in group]
         graph = FunctionGraph([position], [value, *parts], clone=True)
         add_supervisor_to_fgraph(graph, [In(graph.inputs[0])], accept_inplace=True)
-        get_mode("NUMBA").including(*rewrites).optimizer.rewrite(graph)
-        function, key = numba_funcify_and_cache_key(graph, squeeze_output=False)
+        with without_c():
+            get_mode("NUMBA").including(*rewrites).register(INDEXING_APART).optimizer.rewrite(graph)
+        function, key = lowered(graph)
 
         self.widths, stores, index = [], [], 0
         for number, group in enumerate(outputs):
@@ -59,14 +65,11 @@ class Program:
             parts=", ".join(f"part_{index}" for index in range(len(parts))),
             stores="\n".join(stores),
         )
-        key = (
-            key and sha256(f"{key}{source}{pytensor.__version__}{pytensor.config.numba__fastmath}".encode()).hexdigest()
-        )
         # Each layer of calls makes LLVM optimise all that lies below it again, so the graph is inlined.
-        scope = {"graph": numba.njit(function.py_func, inline="always"), "__name__": __name__}
-        rows = compile_numba_function_src(source, "rows", scope, cache_key=key)
-        is_cached = bool(key and pytensor.config.numba__cache)
-        self._rows = numba_njit(rows, final_function=True, no_cfunc_wrapper=True, nogil=True, cache=is_cached)
+        scope = {"graph": numba.njit(function.py_func, inline="always")}
+        keys = [key, pytensor.__version__, pytensor.config.numba__fastmath]
+        options = {"final_function": True, "no_cfunc_wrapper": True, "cache": pytensor.config.numba__cache}
+        self._rows, _ = defined(source, scope, keys, nogil=True, **options)
         matrices = (numba.float64[:, ::1],) * (1 + len(outputs))
         self._rows.compile(matrices)
         self._rows.disable_compile()

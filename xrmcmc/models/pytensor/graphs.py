@@ -7,13 +7,13 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
-from pytensor.graph.replace import graph_replace
+from pytensor.graph.replace import clone_replace, graph_replace
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 
 from xrmcmc.models.functions import GraphFunction
 from xrmcmc.models.parameters import Placed
-from xrmcmc.models.pytensor.compilation import Program
+from xrmcmc.models.pytensor.compilation import Program, without_c
 
 
 class Inputs:
@@ -60,17 +60,19 @@ class Inputs:
         return [name for name, symbol in self.symbols.items() if symbol in found]
 
 
-def stabilised(expression: Any) -> Any:
-    """The same in a form that does not overflow. Its gradient then does not either."""
-    return rewrite_graph(expression, include=("canonicalize", "stabilize"))
+def stabilised(expressions: list[Any]) -> list[Any]:
+    """Copies in a form that does not overflow. Their gradients then do not either."""
+    with without_c():
+        return rewrite_graph(clone_replace(expressions), include=("canonicalize", "stabilize"))
 
 
 def interpreted(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[np.ndarray]]:
     """A function that NumPy evaluates, for what is called too seldom to be worth compiling."""
-    function = pytensor.function(inputs, outputs, mode=Mode("py", "fast_compile"), on_unused_input="ignore")
+    with without_c():
+        function = pytensor.function(inputs, outputs, mode=Mode("py", "fast_compile"), on_unused_input="ignore")
 
     def quietly(*arguments: Any) -> list[np.ndarray]:
-        with np.errstate(all="ignore"):
+        with without_c(), np.errstate(all="ignore"):
             return function(*arguments)
 
     return quietly

@@ -1,0 +1,73 @@
+"""Our own functions for some operations, against NumPy and against PyTensor's interpreter."""
+
+import numba
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+import pytest
+from scipy import special
+
+from xrmcmc.models.parameters import Real, place
+from xrmcmc.models.pytensor import elementary
+from xrmcmc.models.pytensor.graphs import Inputs, interpreted
+from xrmcmc.models.pytensor.mixtures import with_mixtures_written_out
+
+RNG = np.random.default_rng(1)
+EDGES = [0, 1, np.inf, np.nan, 5e-324, 1e-310, 1e-17, 2**0.5, 709.78, 709.79, 745.1, 745.2, 1e300, 1.79e308]
+POINTS = np.concatenate(
+    [EDGES, np.exp(RNG.uniform(-740, 709, 9999)), RNG.uniform(0, 750, 9999), RNG.uniform(0, 2, 9999)]
+)
+EXACT = {"exp": np.exp, "log": np.log, "log1p": np.log1p, "softplus": lambda x: np.logaddexp(0, x)}
+EXACT["sigmoid"] = lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_elementary_functions_are_within_a_few_units_in_the_last_place(name):
+    function = elementary.WIDE[name]
+
+    @numba.njit(fastmath={"reassoc", "arcp", "contract", "afn", "nsz"})
+    def in_place(x):
+        for i in range(len(x)):
+            x[i] = function(x[i])
+
+    ours = np.concatenate([POINTS, -POINTS])
+    with np.errstate(all="ignore"):
+        exact = EXACT[name](ours)
+    in_place(ours)
+    np.testing.assert_allclose(ours, exact, rtol=4 * 2.0**-52, atol=1e-323)
+
+
+def recursion(x):
+    def step(y, older, last, x0, x1):
+        return pt.switch(y > 0, x0, x1) * pt.tanh(last) - 0.3 * older + y, pt.exp(-last * last)
+
+    taps = [{"initial": x[2:], "taps": [-2, -1]}, None]
+    states = pytensor.scan(step, pt.as_tensor(RNG.normal(size=20)), taps, [x[0], x[1]], return_updates=False)
+    return (states[0] ** 2).sum() + states[1][-1]
+
+
+def products(x):
+    tall, wide = RNG.normal(size=(30, 4)), RNG.integers(-2, 3, (4, 3))
+    rates = (tall @ x) + x[RNG.integers(4, size=30)]
+    return pt.softplus(rates).sum() + pt.exp(x @ wide).sum() + (x.reshape((2, 2)) @ x[:2]) @ x[2:]
+
+
+def mixture(x):
+    y = RNG.normal(size=(60, 1))
+    return pt.logsumexp(pt.broadcast_to(x[:2] - (y - x[2:]) ** 2, (60, 2)) + special.log1p([0.5, 0.2]), axis=-1).sum()
+
+
+@pytest.mark.parametrize("build", [recursion, products, mixture])
+def test_the_compiled_gradient_is_the_interpreted_one(build):
+    inputs, x = Inputs({"x": place("x", Real(shape=4), 0, {})}), np.array([0.3, -0.8, 0.5, 1.1])
+    total = build(inputs.symbols["x"])
+    value, gradient = interpreted([inputs.symbols["x"]], [total, pytensor.grad(total, inputs.symbols["x"])])(x)
+    ours, (slopes,) = inputs.gradient(with_mixtures_written_out([total])[0])({"x": x})
+    assert ours == pytest.approx(value, rel=1e-12) and slopes == pytest.approx(gradient, rel=1e-11)
+
+
+def test_other_uses_of_pytensor_are_as_they_were():
+    from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
+
+    node = pytensor.scalar.exp(pytensor.scalar.float64()).owner
+    assert numba_funcify_and_cache_key(node.op, node=node)[0].py_func.__name__ == "exp"
