@@ -10,7 +10,7 @@ import xrmcmc
 
 # PyMC and PyTensor need Python 3.12. `.ci/run` has an environment in which they cannot be missing.
 HAS_PYMC = find_spec("pymc") is not None
-collect_ignore_glob = [] if HAS_PYMC else ["*/models/pymc/*", "*/models/pytensor/*"]
+collect_ignore_glob = [] if HAS_PYMC else ["*/models/pymc/*", "*/models/pytensor/*", "*/models/tracing/*"]
 
 
 @pytest.fixture(autouse=True)

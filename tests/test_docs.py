@@ -36,6 +36,8 @@ def lines(text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_blocks(page, tmp_path, monkeypatch, capsys):
+    if "import pymc" in page.read_text(encoding="utf-8"):
+        pytest.importorskip("pymc", reason="PyMC needs Python 3.12")
     shutil.copytree(ROOT / "data", tmp_path / "data")
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     monkeypatch.chdir(tmp_path)

@@ -17,6 +17,7 @@ from xrmcmc.containers import flatten
 from xrmcmc.io.load import load
 from xrmcmc.io.netcdf.segments import is_unfinished
 from xrmcmc.io.paths import expand
+from xrmcmc.models.pymc.recognition import compiled_if_pymc
 from xrmcmc.runs.conventions import VARIANT
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.variants.combine import combine_runs, declare_padding, with_factors
@@ -115,7 +116,7 @@ def compare(
     >>> list(compare({"far": fit(1.0), "near": fit(0.0)}).index)
     ['near', 'far']
     """
-    return compare_runs(_named_runs(runs, None), criterion, models, name)
+    return compare_runs(_named_runs(runs, None), criterion, compiled_if_pymc(models), name)
 
 
 def _archives_at(path: str | os.PathLike[str]) -> list[Path]:

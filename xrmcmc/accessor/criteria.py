@@ -11,6 +11,7 @@ from xrmcmc.accessor.base import Base, Data
 from xrmcmc.comparison import dic, predictive
 from xrmcmc.comparison.dic import HasDeviance
 from xrmcmc.comparison.terms import Name
+from xrmcmc.models.pymc.recognition import compiled_if_pymc
 
 
 class Criteria(Base[Data]):
@@ -105,4 +106,5 @@ class Criteria(Base[Data]):
         >>> run.assign(deviance=(run["mu"] - 3) ** 2).mcmc.dic()["p_d"].round().item()
         1.0
         """
+        model = compiled_if_pymc(model)
         return containers.with_models(containers.as_log_likelihood(self._source), partial(dic.dic, name=name), model)

@@ -10,6 +10,7 @@ from xrmcmc.accessor.base import Base, Data
 from xrmcmc.engine import measurement
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.functions import Function
+from xrmcmc.models.pymc.recognition import simulators_if_pymc
 from xrmcmc.summaries import dependence, expectation, pooled, prediction, table, transitions
 
 
@@ -196,7 +197,7 @@ class Summaries(Base[Data]):
 
     def predict(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., Any] | Any,
         *,
         seed: Any = None,
         dims: str | Sequence[str] | None = None,
@@ -208,24 +209,26 @@ class Summaries(Base[Data]):
         ----------
         function
             Takes a NumPy generator and then variables of the run by name, and returns a number or an array.
+            Or a PyMC model, whose observed variables are then drawn, with its data as they are now.
         seed
             Anything that `numpy.random.default_rng` takes.
         dims
             The names of the dimensions of what the function returns, where its arguments do not show them.
         name
-            The name of the result.
+            The name of the result. Among a PyMC model's several observed variables, it chooses one.
 
         Returns
         -------
         xarray.DataArray
             The simulations along `chain` and `draw`; NaN where an argument is. Any weights come along as a coordinate.
+            For a PyMC model with several observed variables and no `name`, a Dataset of them all.
 
         Examples
         --------
         >>> run.mcmc.predict(lambda rng, mu: rng.normal(mu, 1), seed=2).mcmc.sd().round(1).item()
         1.4
         """
-        return self._apply(prediction.predict, function=function, seed=seed, dims=dims, name=name)
+        return self._apply(prediction.predict, function=simulators_if_pymc(function), seed=seed, dims=dims, name=name)
 
     def transitions(self, name: Hashable) -> pd.DataFrame:
         """How a discrete element moves between its states, of which there may be 1,000.

@@ -43,7 +43,7 @@ def _checked(original: Any, copies: dict[Any, Any]) -> Any:
     if is_jitted(original):
         options |= {"locals": original.locals, "error_model": original.targetoptions.get("error_model", "numpy")}
     copies[original] = dispatcher = numba.njit(twin, **options)
-    for name in _global_names(function.__code__):
+    for name in global_names(function.__code__):
         if is_jitted(scope.get(name)):
             scope[name] = _checked(scope[name], copies)
     for cell in cells:
@@ -65,8 +65,9 @@ def _compile_declared(dispatcher: Any, signature: Any) -> None:
         dispatcher.compile(signature)
 
 
-def _global_names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_global_names(c) for c in code.co_consts if isinstance(c, CodeType)))
+def global_names(code: CodeType) -> set[str]:
+    """The names that some code, or code within it, may look up in its module."""
+    return set(code.co_names).union(*(global_names(c) for c in code.co_consts if isinstance(c, CodeType)))
 
 
 def refusal(label: str, error: Exception) -> TypeError:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.models.broadcasts import warn_of_broadcasts
 from xrmcmc.models.data import LOG_LIK, Data, Dims, dims_of, is_recordable, is_reserved, labels_of, note_lengths
-from xrmcmc.models.functions import UserFunction
+from xrmcmc.models.functions import UserFunction, beside_graphs
 from xrmcmc.models.jax import differentiate, traced
 from xrmcmc.models.parameters import Parameter, Placed, place, unpack
 from xrmcmc.models.pymc.recognition import compiled_if_pymc, is_pymc_model
@@ -39,8 +39,9 @@ class Model(Target):
         The whole log density, in place of `log_prior`. A `log_likelihood` beside it is only recorded.
     value_and_gradient : callable, optional
         Returns the whole log density and a tuple of its gradients, one per parameter in order.
-    autodiff : {"jax"}, optional
-        Derive the gradient of functions written with ``jax.numpy``.
+    autodiff : {"pytensor", "jax"}, optional
+        Derive the gradient. "pytensor" traces plain NumPy and ``scipy.special``, and compiles the result so that
+        chains run on threads. "jax" takes functions written with ``jax.numpy``.
     data : mapping, optional
         Numeric lists, Series and DataArrays become read-only arrays; anything else is passed as it is.
         A run records the numeric arrays that a function takes. For other data, make a new model.
@@ -95,12 +96,15 @@ class Model(Target):
         self.size = sum(parameter.size for parameter in self.parameters.values())
         self._require_free_names()
         self.prepared: Any = None
+        self._tracing: Any = None
 
         if log_density is not None and log_prior is not None:
             raise ValueError("Give log_density, or log_prior and log_likelihood, but not both.")
-        require_choice("autodiff", autodiff, (None, "jax"))
+        require_choice("autodiff", autodiff, (None, "pytensor", "jax"))
         if autodiff and (jit or value_and_gradient is not None):
-            raise ValueError('autodiff="jax" compiles and differentiates: leave out jit and value_and_gradient.')
+            raise ValueError(
+                f'autodiff="{autodiff}" compiles and differentiates: leave out jit and value_and_gradient.'
+            )
         prior, self.likelihood, density, self.gradient = (
             None if function is None else self.bind(role, function)
             for role, function in (
@@ -114,7 +118,9 @@ class Model(Target):
         self.records_log_lik = bool(log_lik) and self.likelihood is not None
         terms = [density] if density else [prior, self.likelihood] if prior or not self.gradient else []
         self.terms: Sequence[UserFunction] = [term for term in terms if term]
-        if autodiff:
+        if autodiff == "pytensor":
+            self._adopt(_tracing(self.terms, self.likelihood, self.parameters))
+        elif autodiff:
             self.gradient = differentiate(self.terms, self.parameters)
             self.terms, self.likelihood = [], self.likelihood and traced(self.likelihood, self.parameters)
 
@@ -184,7 +190,17 @@ class Model(Target):
         return f"<xrmcmc.Model {declared}{'; jit' if self.jit else ''}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "prepared": None}
+        compiled = ("terms", "gradient", "likelihood") if self._tracing else ()
+        return {**self.__dict__, **dict.fromkeys(compiled), "prepared": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({"_tracing": None, **state})
+        if self._tracing:
+            self._adopt(self._tracing)
+
+    def _adopt(self, tracing: Any) -> None:
+        self._tracing, self.jit = tracing, True
+        self.terms, self.gradient, self.likelihood = tracing.terms, tracing.gradient, tracing.likelihood
 
     @property
     def data(self) -> Data:
@@ -224,7 +240,8 @@ class Model(Target):
         for name, parameter in self.parameters.items():
             value = flat[parameter.span].reshape(parameter.shape)
             given[name] = (value.astype(np.int64) if parameter.is_integer and not np.any(value % 1) else value)[()]
-        return -2 * float(np.sum(likelihood(given)))
+        # Only the plain function takes a fraction for an Integer.
+        return -2 * float(np.sum((self._functions["log_likelihood"] if self._tracing else likelihood)(given)))
 
     def outside_support(self, values: Mapping[str, ArrayLike]) -> list[str]:
         """Find the values that break their declarations.
@@ -319,6 +336,8 @@ class Model(Target):
         return recorded
 
     def bind(self, role: str, function: Function) -> UserFunction:
+        if self._tracing:
+            return beside_graphs(UserFunction(role, function, self.parameters, self._data))
         return UserFunction(role, function, self.parameters, self._data, jit=self.jit)
 
     def data_checksum(self) -> int:
@@ -327,6 +346,8 @@ class Model(Target):
     def review(self, position: np.ndarray) -> None:
         values = unpack(self.parameters, position)
         any(warn_of_broadcasts(function, values) for function in self._functions.values())
+        if self._tracing:
+            self._tracing.verify(position, log_lik=self.records_log_lik)
 
     def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
         if places := self._data.missing(self._taken(updates)):
@@ -353,6 +374,16 @@ class Model(Target):
                 raise ValueError(f"The name {name!r} is reserved in a run. Choose another.")
             if name in self.parameters and (name in self._data or name in dims):
                 raise ValueError(f"{name!r} is both a parameter and a datum or dimension. Rename one.")
+
+
+def _tracing(*arguments: Any) -> Any:
+    try:
+        from xrmcmc.models.tracing.functions import Tracing
+    except ImportError as error:
+        raise ImportError(
+            'autodiff="pytensor" needs PyTensor 3.4 and Python 3.12, or later: pip install "xrmcmc[pytensor]".'
+        ) from error
+    return Tracing(*arguments)
 
 
 def _place_all(params: Mapping[str, Parameter], lengths: dict[str, int]) -> dict[str, Placed]:

@@ -43,7 +43,7 @@ def stream_to(
             raise stream.refusal(f"a run with {OTHER_FUNCTIONS}")
         if stream.is_finished:
             stream.clear_folder()
-            judge_again(earlier, settings)
+            judge_again(earlier, density.target, settings)
             return earlier
         driver = Driver(density, sweep, settings, fingerprint)
         driver.recording.follow(earlier)

@@ -10,6 +10,7 @@ import xarray as xr
 
 from xrmcmc.diagnostics.check import check
 from xrmcmc.errors import warn
+from xrmcmc.models.target import Target, Transformed
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, is_summarised
 from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.progress import Progress
@@ -58,13 +59,13 @@ def conclude(driver: Driver, store: Store, progress: Progress) -> xr.Dataset:
             f"The log density, its gradient or a proposal's ratio was NaN at {nans:,} proposals, which were "
             "rejected. If those places are not meant to be impossible, mend the function; else declare bounds."
         )
-    _warn_if_failing(run, settings, failing)
+    _warn_if_failing(run, driver.density.target, settings, failing)
     return run
 
 
-def judge_again(run: xr.Dataset, settings: Settings) -> None:
+def judge_again(run: xr.Dataset, target: Target, settings: Settings) -> None:
     """Give a finished run the warning that it got when it was sampled."""
-    _warn_if_failing(run, settings, _failing_report(run, settings.target_ess))
+    _warn_if_failing(run, target, settings, _failing_report(run, settings.target_ess))
 
 
 def _cut_short(run: xr.Dataset, failure: BaseException) -> xr.Dataset:
@@ -78,11 +79,12 @@ def _cut_short(run: xr.Dataset, failure: BaseException) -> xr.Dataset:
     raise failure
 
 
-def _warn_if_failing(run: xr.Dataset, settings: Settings, failing: Any) -> None:
+def _warn_if_failing(run: xr.Dataset, target: Target, settings: Settings, failing: Any) -> None:
     if failing is None:
         return
     status, kept = run.attrs[STATUS], int((run[DRAW].values >= 0).sum())
-    if LOG_DENSITY in run and not np.isfinite(run[LOG_DENSITY].values).all():
+    is_improper = LOG_DENSITY in run and not np.isfinite(run[LOG_DENSITY].values).all()
+    if is_improper:
         advice = "The run has not converged: draws ran off to the largest numbers, so the posterior is improper."
     elif status == TOO_LONG:
         advice = (
@@ -92,6 +94,9 @@ def _warn_if_failing(run: xr.Dataset, settings: Settings, failing: Any) -> None:
         advice = f"The run has not converged, and more draws will not help, so it stopped at {kept:,} per chain."
     else:
         advice = "The run has not converged, or is too short to tell. To lengthen it, use extend or target_ess=."
+    is_smooth = not all(parameter.is_integer for parameter in target.parameters.values())
+    if is_smooth and target.terms and not (target.gradient or is_improper or isinstance(target, Transformed)):
+        advice += ' A gradient may help: Model(..., autodiff="pytensor") derives one from plain NumPy, for NUTS.'
     warn(f"{advice}\n{failing}")
 
 

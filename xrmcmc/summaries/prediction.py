@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -16,21 +16,42 @@ from xrmcmc.runs.conventions import CHAIN, DRAW
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.operations.selection import marked_like
 from xrmcmc.runs.operations.trimming import without_marked_warmup
-from xrmcmc.runs.variables import element_dims
+from xrmcmc.runs.variables import element_dims, element_shape
 
 GENERATOR = "rng"
+Seeded = Callable[[np.random.Generator], Callable[..., Any]]  # Gives a function of variables by name.
+
+
+class Simulator(NamedTuple):
+    """How a model draws one of its observed variables."""
+
+    seeded: Seeded
+    arguments: Mapping[str, tuple[int, ...]]  # With their shapes.
+    coords: Mapping[str, np.ndarray]  # Of the result's dimensions, in order.
 
 
 def predict(
     run: xr.Dataset,
-    function: Callable[..., Any],
+    function: Callable[..., Any] | Mapping[str, Simulator],
     *,
     seed: Any = None,
     dims: str | Sequence[str] | None = None,
     name: str = "predicted",
-) -> xr.DataArray:
+) -> xr.DataArray | xr.Dataset:
     runs = Runs(without_marked_warmup(with_kept_draws(run)))
     kept = runs.data
+    if isinstance(function, Mapping):
+        if dims is not None:
+            raise ValueError("A model gives its predictions their dimensions. Leave out dims=.")
+        announce_runs(runs)
+        shared = int(np.random.default_rng(seed).integers(2**63))
+        if name in function or len(function) == 1:
+            return _by_model(runs, function.get(name) or next(iter(function.values())), shared, name)
+        if name != "predicted":
+            require_choice("observed variable", name, function)
+        return xr.Dataset({key: _by_model(runs, simulator, shared, key) for key, simulator in function.items()})
+    if not callable(function):
+        raise TypeError(f"predict() takes a function or a PyMC model, not {type(function).__name__}.")
     parameters = inspect.signature(function).parameters
     if next(iter(parameters), None) in (None, *kept.variables) and GENERATOR not in parameters:
         raise ValueError(
@@ -44,28 +65,47 @@ def predict(
     ]
     for argument in arguments:
         require_choice("argument of the predictive function", argument, list(kept.variables))
+    announce_runs(runs)
+    dims = [dims] if isinstance(dims, str) else dims
+    return _predicted(runs, lambda rng: partial(function, **{generator: rng}), arguments, seed, dims, name)
+
+
+def _by_model(runs: Runs, simulator: Simulator, seed: int, name: str) -> xr.DataArray:
+    """The model may have other data than the run had, so its labels replace the run's."""
+    kept = runs.data
+    for argument, shape in simulator.arguments.items():
+        if argument not in kept.data_vars:
+            raise ValueError(f"The run has no draws of {argument}. Pass the model that it came from.")
+        if (found := tuple(element_shape(kept.variables[argument], runs.dims))) != shape:
+            raise ValueError(f"{argument} has shape {found} in the run, but {shape} in the model. They must agree.")
+    needed = kept.drop_vars(
+        [
+            key
+            for key in kept.data_vars
+            if key not in {*simulator.arguments, names.LOG_WEIGHT} and not names.is_mark(key)
+        ]
+    )
+    needed = needed.drop_vars([dim for dim in simulator.coords if dim in needed.coords])
+    runs = runs.holding(needed)
+    predicted = _predicted(runs, simulator.seeded, list(simulator.arguments), seed, list(simulator.coords), name)
+    return predicted.assign_coords(simulator.coords)
+
+
+def _predicted(
+    runs: Runs, seeded: Seeded, arguments: list[str], seed: Any, dims: Sequence[str] | None, name: str
+) -> xr.DataArray:
+    kept = runs.data
     # Each draw is a separate call, so what it needs is read first.
     unneeded = [key for key in kept.data_vars if key not in arguments and not names.is_mark(key)]
     needed = runs.holding(kept.drop_vars(unneeded).assign_coords({CHAIN: kept[CHAIN]}).compute())
-    simulate = partial(
-        _simulate,
-        function,
-        generator,
-        arguments,
-        seed,
-        [dims] if isinstance(dims, str) else dims,
-        {*kept.variables, *kept.sizes},
-    )
-    announce_runs(runs)
-    result = for_each_run(needed, simulate)
+    result = for_each_run(needed, partial(_simulate, seeded, arguments, seed, dims, {*kept.variables, *kept.sizes}))
     names.require_free([name], {*kept.sizes, *kept.coords, *result.dims})
     predicted = marked_like(kept.assign({name: result}), runs)
     return (predicted.set_coords(names.LOG_WEIGHT) if runs.is_weighted else predicted)[name]
 
 
 def _simulate(
-    function: Callable[..., Any],
-    generator: str,
+    seeded: Seeded,
     arguments: list[str],
     seed: Any,
     dims: Sequence[Hashable] | None,
@@ -73,7 +113,8 @@ def _simulate(
     run: xr.Dataset,
 ) -> xr.DataArray:
     shape = run.sizes[CHAIN], run.sizes[DRAW]
-    fixed: dict[str, Any] = {generator: np.random.default_rng(seed)}
+    function = seeded(np.random.default_rng(seed))
+    fixed: dict[str, Any] = {}
     drawn, valid = {}, np.ones(shape, np.bool_)
     for argument in arguments:
         variable = run[argument].variable

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from xrmcmc.models.target import Transformed
+
 
 def is_pymc_model(model: Any) -> bool:
     """Whoever has one has imported PyMC."""
@@ -16,9 +18,26 @@ def compiled_if_pymc(model: Any, *, log_lik: bool = True) -> Any:
         return {name: compiled_if_pymc(each) for name, each in model.items()}
     if not is_pymc_model(model):
         return model
-    version = sys.modules["pymc"].__version__
-    if int(version.partition(".")[0]) < 6:
-        raise ImportError(f'PyMC {version} is too old. On Python 3.12 or later: pip install "xrmcmc[pymc]".')
+    _require_version()
     from xrmcmc.models.pymc.target import target_of
 
     return target_of(model, log_lik=log_lik)
+
+
+def simulators_if_pymc(model: Any) -> Any:
+    """What `predict` needs of a PyMC model, compiled or not. Anything else is returned as it is."""
+    if isinstance(model, Transformed) and is_pymc_model(source := getattr(model, "source", None)):
+        model.require_current()
+        model = source
+    if not is_pymc_model(model):
+        return model
+    _require_version()
+    from xrmcmc.models.pymc.simulation import simulators
+
+    return simulators(model)
+
+
+def _require_version() -> None:
+    version = sys.modules["pymc"].__version__
+    if tuple(map(int, version.split(".")[:2])) < (6, 5):
+        raise ImportError(f'PyMC {version} is too old. On Python 3.12 or later: pip install "xrmcmc[pymc]".')
