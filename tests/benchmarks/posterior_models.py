@@ -108,6 +108,16 @@ def logistic():
     return model
 
 
+def items():
+    rng = np.random.default_rng(4)
+    person, item = np.repeat(np.arange(60), 15), np.tile(np.arange(15), 60)
+    y = rng.random(900) < special.expit(rng.normal(0, 1.2, 60)[person] - rng.normal(size=15)[item])
+    with pm.Model() as model:
+        ability = pm.HalfNormal("spread", 2) * pm.Normal("z", shape=60)
+        pm.Bernoulli("y", logit_p=ability[person] - pm.Normal("difficulty", 0, 2, shape=15)[item], observed=y)
+    return model
+
+
 def counts():
     rng = np.random.default_rng(2)
     site, x = rng.integers(30, size=400), rng.normal(size=400)
@@ -202,7 +212,7 @@ def logistic_twin():
 
 
 FROM_POSTERIORDB = [earnings, kilpisjarvi, arK, garch, gauss_mix, gp_pois, radon_mn]
-SIMULATED = [schools, logistic, counts, slopes]
+SIMULATED = [schools, logistic, items, counts, slopes]
 TWINS = {
     earnings: earnings_twin,
     arK: arK_twin,
