@@ -1,4 +1,7 @@
-"""Time everything beside its fastest peer, and print the tables of docs/performance.md."""
+"""Time everything beside its fastest peer, and print the tables of docs/performance.md.
+
+Whole posteriors beside nutpie need data and options of their own: `python -m tests.benchmarks.posteriors --help`.
+"""
 
 import re
 import tempfile

@@ -33,7 +33,10 @@ _STORE = """
 
 
 def without_c() -> Any:
-    """PyTensor would otherwise start a C compiler for some expressions that it evaluates only once."""
+    """PyTensor would otherwise start a C compiler for some expressions that it evaluates only once.
+
+    It is not for the final rewrites, which fuse fewer loops when there is no compiler.
+    """
     return pytensor.config.change_flags(cxx="")
 
 
@@ -47,8 +50,7 @@ class Program:
         parts = [part for group in outputs for part in group]
         graph = FunctionGraph([position], [value, *parts], clone=True)
         add_supervisor_to_fgraph(graph, [In(graph.inputs[0])], accept_inplace=True)
-        with without_c():
-            get_mode("NUMBA").including(*rewrites).register(INDEXING_APART).optimizer.rewrite(graph)
+        get_mode("NUMBA").including(*rewrites).register(INDEXING_APART).optimizer.rewrite(graph)
         function, key = lowered(graph)
 
         self.widths, stores, index = [], [], 0
