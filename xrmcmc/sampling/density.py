@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from xrmcmc.models.functions import describe
+from xrmcmc.models.functions import GraphFunction, describe
 from xrmcmc.models.parameters import Placed, unpack
-from xrmcmc.models.target import Target, likelihood_of
+from xrmcmc.models.target import Target, Transformed, likelihood_of
 from xrmcmc.models.transforms import to_declared, to_free
 from xrmcmc.models.validation import attempt
 from xrmcmc.sampling._native import adaptors
@@ -31,7 +31,7 @@ class Prepared:
         self.updates: dict[tuple[str, int, tuple[str, ...]], Adaptor] = {}  # By role, function and parameters.
         self.sweeps: dict[tuple[str, ...], Sequence[Step]] = {}  # By description, for `extend`.
         self.checksum = target.data_checksum()
-        self.is_gradient_checked = False
+        self.is_gradient_checked = isinstance(target.gradient, GraphFunction)  # Nobody wrote it by hand.
         self.blas: Any = None
 
 
@@ -59,6 +59,9 @@ class Density:
         return attempt(likelihood_of(self.target), position)
 
     def describe(self, position: np.ndarray) -> str:
+        if isinstance(self.target, Transformed):
+            values = self.target.expand(position[None])
+            return describe({name: values[name][0] for name in self.target.parameters})
         return describe(unpack(self.target.parameters, position))
 
     def likelihood(self, shape: tuple[int, ...]) -> Adaptor:

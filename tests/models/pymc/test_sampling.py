@@ -5,6 +5,7 @@ import pickle
 import cloudpickle
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
@@ -210,6 +211,19 @@ def test_discrete_variables_get_other_steps():
         assert_means(run, k=chances @ np.arange(3), p=(1 + chances) / 4)
     with pytest.raises(ValueError, match="cannot draw 'p', which the model transforms"):
         xrmcmc.sample(model, xrmcmc.Gibbs("p", lambda rng: rng.dirichlet(np.ones(3))))
+
+
+@pytest.mark.filterwarnings("ignore:Numba will use object mode")
+def test_an_operation_in_python_without_a_gradient():
+    def distance(x):
+        return np.asarray(-0.5 * (x - 1) ** 2)
+
+    with pm.Model() as model:
+        pm.Potential("pull", pytensor.wrap_py([pt.dscalar], [pt.dscalar])(distance)(pm.Normal("x")))
+    with pytest.warns(xrmcmc.MCMCWarning, match="cannot differentiate"):
+        run = xrmcmc.sample(model, seed=1)
+    assert run.attrs["steps"] == "Metropolis(['x'])"
+    assert_means(run, x=0.5)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.linalg
 import xarray as xr
@@ -58,6 +59,7 @@ def helper(x):
     "function",
     [
         filled,
+        lambda v, m: pd.Series(V) * v + v / pd.Series(V),
         lambda v, m: helper(m) + special.softmax(v) + special.log_softmax(m, axis=1)[0],
         lambda v, m: np.array([v[0], 1.0, 2 * v[2]]) + np.asarray(v) + np.log([v[0], v[1], 2]) + np.sum([v, v], axis=0),
         lambda v, m: m @ v + v @ M + M @ v + np.dot(m, v) + m.dot(v) + np.inner(v, v) + np.einsum("ij,j->i", m, v),

@@ -45,6 +45,7 @@ class Traced(NDArrayOperatorsMixin):
         tensor = pt.as_tensor(tensor).astype(self.example.dtype.name)
         self.tensor = tensor if tensor.type.shape == self.shape else pt.specify_shape(tensor, self.shape)
 
+    __pandas_priority__ = 5000  # So that a Series leaves arithmetic to us.
     shape = property(lambda self: self.example.shape)
     ndim = property(lambda self: self.example.ndim)
     size = property(lambda self: self.example.size)
