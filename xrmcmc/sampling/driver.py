@@ -44,9 +44,9 @@ class Driver:
         self.fingerprint = fingerprint or fingerprint_of(density, sweep, starts[0])
         density.require_right_gradient(starts[0])
         density.prepared.sweeps[tuple(self.fingerprint["steps"])] = sweep
-        self._log_lik_shape = density.pointwise(starts[0]).shape if target.records_log_lik else None
+        log_lik_shape = density.pointwise(starts[0]).shape if target.records_log_lik else None
         data = target.recorded_data(adaptor.functions[0] for step in sweep if (adaptor := density.update(step)))
-        self.recording = Recording(target, sweep, settings, self._log_lik_shape, data)
+        self.recording = Recording(target, sweep, settings, log_lik_shape, data)
         self.goal = settings.draws  # Kept draws per chain.
         self.tail: list[Part] = []  # What the chains drew in a round that was cut short.
         self._round = 8 if target.jit else 1
@@ -66,7 +66,7 @@ class Driver:
         # A small fit is many short NumPy calls, which slow down when two threads trade the interpreter lock.
         adapting = threading.Lock() if self.density.target.size < SMALLEST_THREADED else nullcontext()
         self.runners = [
-            Runner(self.density, self.sweep, self.settings, rng, start, names, self._log_lik_shape, adapting)
+            Runner(self.density, self.sweep, self.settings, rng, start, names, self.recording.log_lik_in_rows, adapting)
             for rng, start, names in zip(rngs, starts, given)
         ]
         self._meet(0)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xrmcmc.models.functions import GraphFunction
 from xrmcmc.models.parameters import LARGEST_INTEGER
 from xrmcmc.models.target import Recorded, Target, Transformed, has_density
 from xrmcmc.runs.conventions import CHAIN, DIVERGENT, DRAW, LOG_DENSITY, MARKS, PRESENT, WARMUP_REMOVED
@@ -46,8 +47,15 @@ class Recording:
                 name = f"{field}__" if uses[field] == 1 else f"{field}_{step.names[0]}__"
                 self._add(Recorded(f"{name[:-1]}{index}__" if name in self._places else name, dtype=dtype), place)
                 place += 1
+        # A compiled graph writes the likelihood of many draws straight into the run, which spares it two copies.
+        self._graph = (
+            target.likelihood if target.records_log_lik and isinstance(target.likelihood, GraphFunction) else None
+        )
+        self.log_lik_in_rows = None if self._graph else log_lik_shape  # Its shape, if chains are to compute it.
         if log_lik_shape is not None:
-            self._add(Recorded("log_lik", target.log_lik_dims(log_lik_shape), log_lik_shape), slice(place, None))
+            self.columns.append(Recorded("log_lik", target.log_lik_dims(log_lik_shape), log_lik_shape))
+        if self.log_lik_in_rows is not None:
+            self._places["log_lik"] = slice(place, None)
 
         everything: list[Any] = [*self.columns, *data.values()]
         lengths = {dim: length for each in everything for dim, length in zip(each.dims, each.shape)}
@@ -91,6 +99,8 @@ class Recording:
         else:
             for name, values in self.target.expand(positions).items():
                 part[name][chain, draws] = values
+        if self._graph:
+            self._graph.program(positions, part["log_lik"][chain, draws].reshape(len(rows), -1))
         for name, place in self._places.items():
             part[name][chain, draws] = rows[:, place].reshape(len(rows), *part[name].shape[2:])
         if LOG_DENSITY in part and max(positions.max(), -positions.min()) > LARGEST_INTEGER / 16:

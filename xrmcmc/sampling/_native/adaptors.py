@@ -232,8 +232,6 @@ def for_gradient(function: UserFunction, parameters: Sequence[Placed]) -> Adapto
 
 def for_likelihood(function: UserFunction, shape: tuple[int, ...]) -> Adaptor:
     """`out` takes the pointwise log-likelihood."""
-    if isinstance(function, GraphFunction):
-        return GraphAdaptor(function)
     return Adaptor([f"put(out, 0, {{0}}, {shape})", "result = 0.0"], [function])
 
 

@@ -26,7 +26,7 @@ class Store:
             size,
             "This run",
             'Keep fewer draws with thin=, stream them to disk with to="run.nc", '
-            "or leave out the pointwise likelihood with Model(log_lik=False).",
+            "or leave out the pointwise likelihood with log_lik=False in Model or Model.from_pymc.",
         )
 
     def most_draws(self, bytes_per_draw: int) -> int:
