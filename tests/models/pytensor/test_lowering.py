@@ -52,18 +52,36 @@ def products(x):
     return pt.softplus(rates).sum() + pt.exp(x @ wide).sum() + (x.reshape((2, 2)) @ x[:2]) @ x[2:]
 
 
+def factors(x):
+    matrix = pt.outer(x, x) + pt.diag(pt.exp(x))
+    lower, upper, solve = (
+        pt.linalg.cholesky(matrix),
+        pt.linalg.cholesky(2 * matrix, lower=False),
+        pt.linalg.solve_triangular,
+    )
+    solved = solve(lower, x + 1, lower=True) + solve(upper, lower @ matrix, lower=False)
+    return pt.sin(solved + solve(matrix, x, lower=True, unit_diagonal=True)).sum()
+
+
 def mixture(x):
     y = RNG.normal(size=(60, 1))
     return pt.logsumexp(pt.broadcast_to(x[:2] - (y - x[2:]) ** 2, (60, 2)) + special.log1p([0.5, 0.2]), axis=-1).sum()
 
 
-@pytest.mark.parametrize("build", [recursion, products, mixture])
+@pytest.mark.parametrize("build", [recursion, products, factors, mixture])
 def test_the_compiled_gradient_is_the_interpreted_one(build):
     inputs, x = Inputs({"x": place("x", Real(shape=4), 0, {})}), np.array([0.3, -0.8, 0.5, 1.1])
     total = build(inputs.symbols["x"])
     value, gradient = interpreted([inputs.symbols["x"]], [total, pytensor.grad(total, inputs.symbols["x"])])(x)
     ours, (slopes,) = inputs.gradient(with_mixtures_written_out([total])[0])({"x": x})
     assert ours == pytest.approx(value, rel=1e-12) and slopes == pytest.approx(gradient, rel=1e-11)
+
+
+def test_a_matrix_that_is_not_positive_definite_has_no_factor():
+    inputs = Inputs({"x": place("x", Real(shape=(2, 2)), 0, {})})
+    factor = inputs.likelihood([pt.linalg.cholesky(inputs.symbols["x"])], (2, 2))
+    assert np.isnan(factor({"x": [[1, 2], [2, 1]]})).all()
+    assert factor({"x": [[4, 2], [2, 2]]}).tolist() == [[2, 0], [1, 1]]
 
 
 def test_other_uses_of_pytensor_are_as_they_were():

@@ -27,11 +27,10 @@ from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key, numb
 from pytensor.scan.op import Scan
 from pytensor.tensor.basic import ScalarFromTensor, TensorFromScalar
 from pytensor.tensor.elemwise import Elemwise
-from pytensor.tensor.math import Dot
 from pytensor.tensor.rewriting.fused_elemwise import FusedElemwise
 from pytensor.tensor.rewriting.scalarize import ScalarizedElemwise
 
-from xrmcmc.models.pytensor import elementary
+from xrmcmc.models.pytensor import elementary, linear
 from xrmcmc.models.pytensor.loops import ELEMENTARY, is_wide
 
 Lowered = tuple[Any, str | None]  # A Numba function, and its key in PyTensor's cache if it can be cached.
@@ -62,7 +61,7 @@ _SAME_NUMBER = ScalarFromTensor | TensorFromScalar | DeepCopyOp
 def lowered(graph: Any) -> Lowered:
     """The function of a rewritten graph. Each constant matrix is first stored with its longer axis contiguous."""
     for node in graph.toposort():
-        for index, given in enumerate(node.inputs if _is_matrix_by_vector(node) else ()):
+        for index, given in enumerate(node.inputs if linear.is_matrix_by_vector(node) else ()):
             if isinstance(given, Constant) and given.data.shape[0] > given.data.shape[1]:
                 graph.change_node_input(node, index, type(given)(given.type, np.asfortranarray(given.data)))
     with _LOCK, _setting(_ACTIVE, True), patch.object(basic, "numba_njit", _inlining_loop_bodies):
@@ -220,40 +219,7 @@ def _body_of_scan(graph: Any, node: Any, theirs: Any) -> Lowered | None:
     return lines.function(len(graph.inputs), ", ".join(results) + ",")
 
 
-def _is_matrix_by_vector(node: Any) -> bool:
-    if type(node.op) is not Dot or node.outputs[0].type.dtype != "float64":
-        return False
-    return node.inputs[0].type.shape[0] == 1 or node.inputs[1].type.shape[1] == 1
-
-
-_PRODUCT = """
-def function(left, right):
-    matrix, column = {operands}
-    rows, length = matrix.shape
-    if len(column) != length:
-        raise ValueError("The shapes in a matrix product do not fit.")
-    vector, out = np.empty(length), np.zeros(rows)
-    for j in range(length):
-        vector[j] = column[j, 0]
-    if matrix.strides[0] < matrix.strides[1]:
-        for j in range(length):
-            weight = vector[j]
-            for i in range(rows):
-                out[i] += matrix[i, j] * weight
-    else:
-        for i in range(rows):
-            total = 0.0
-            for j in range(length):
-                total += matrix[i, j] * vector[j]
-            out[i] = total
-    return out.reshape({shape})
-"""
-
-
-@_instead(Dot)
-def _matrix_by_vector(op: Any, node: Any, theirs: Any) -> Lowered | None:
-    if not _is_matrix_by_vector(node):
-        return None
-    is_column = node.inputs[1].type.shape[1] == 1
-    operands, shape = ("left, right", "rows, 1") if is_column else ("right.T, left.T", "1, rows")
-    return defined(_PRODUCT.format(operands=operands, shape=shape), {"np": np}, [])
+@_instead(*linear.SOURCES)
+def _linear_algebra(op: Any, node: Any, theirs: Any) -> Lowered | None:
+    source = linear.source_of(node)
+    return defined(source, {"np": np}, [], error_model="numpy") if source else None
