@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -108,7 +109,7 @@ def fit_for_nuts(window: Window, metric: Metric, kind: str) -> Shape:
     positions, gradients, _ = _draws_of(window)
     diagonal, draws, slopes = _diagonal_from_gradients(positions, gradients, metric.scale)
     fitted = len(draws) * 4 // 5
-    if not metric.stretch.size or fitted < size + 4:
+    if kind == "diagonal" or not metric.stretch.size or fitted < size + 4:
         return diagonal
     with suppress(np.linalg.LinAlgError):
         if kind == "dense":
@@ -122,8 +123,8 @@ def fit_for_nuts(window: Window, metric: Metric, kind: str) -> Shape:
         strong = np.abs(np.log(dense.stretch)) > math.log(2) / 2
         sparse = dense._replace(stretch=dense.stretch[strong], directions=dense.directions[strong])
         held = draws[fitted:], slopes[fitted:]
-        best = min((sparse, dense), key=lambda shape: _loss(shape, *held))
-        if _loss(best, *held) < 0.97 * _loss(diagonal, *held):  # Correlations that win by chance cause divergences.
+        loss, best = min(((_loss(shape, *held), shape) for shape in (sparse, dense)), key=itemgetter(0))
+        if loss < 0.97 * _loss(diagonal, *held):  # Correlations that win by chance cause divergences.
             return best
     return diagonal
 

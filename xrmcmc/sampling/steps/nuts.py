@@ -127,7 +127,9 @@ class NUTS(Step):
 
         window, length, is_settled = state.window, windows[0] if windows else 0, False
         if window.count:
-            shape = fit_for_nuts(window, state.metric, self.metric)
+            # A settled metric without correlations has had draws enough to find any, and looking again takes time.
+            is_plain = state.stride > 1 and not state.metric.rank and window.count > 12 * state.metric.scale.size
+            shape = fit_for_nuts(window, state.metric, "diagonal" if is_plain and not windows else self.metric)
             is_settled = bool(windows) and has_settled(window, state.metric, shape)
             adopt(state.metric, shape)
             if window.count >= _FEWEST_FOR_WIDTHS:

@@ -27,8 +27,8 @@ from xrmcmc.sampling.steps.chain_kernel import (
 DIVERGENCE = 1000.0  # An error in the energy beyond this ends the trajectory as divergent.
 # Under a fitted metric, any step size between these two turns back after about seven steps, so the least costs no
 # more and diverges less. A size below `FEWER_STEPS` also shows a posterior far from Gaussian, which needs a margin.
-SEVEN_STEPS, FEWER_STEPS = 0.5, 0.8
-SAFETY = 0.85
+SEVEN_STEPS, FEWER_STEPS = 0.52, 0.8
+SAFETY = 0.92
 POSITION, GRADIENT, FORCE, MOMENTUM = range(4)  # A point. The force is the gradient in standard coordinates.
 SUM, FIRST, LAST = range(3)  # A span: the sum of its momenta, and those at its two ends.
 WHOLE_SPAN, NEWEST_SPAN, WAITING_SPANS = range(3)  # The places in `spans`.
