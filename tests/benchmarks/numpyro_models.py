@@ -3,13 +3,15 @@
     python -m tests.benchmarks.numpyro_models FOLDER [NAME ...]
 
 The folder holds each posterior's data as `<name>.json`. The measure is the least bulk ESS per second of a whole warm
-call: four chains of 1000 draws, with default settings, in 64 bits. NumPyro is given the best of its chain methods.
+call: four chains of 1000 draws, with default settings, in 64 bits. NumPyro runs its chains in parallel,
+or by the best of several `--methods`. Its second `MCMC.run` compiles its loop again, and that time counts.
 """
 
 import argparse
 import json
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -51,7 +53,8 @@ def arK(d):
 def garch(d):
     mu, alpha0 = _flat("mu"), _flat("alpha0", constraints.positive)
     alpha1 = _flat("alpha1", constraints.unit_interval)
-    beta1 = _flat("beta1", constraints.interval(0, 1 - alpha1))
+    beta1 = sample("beta1", dist.Uniform(0, 1 - alpha1))
+    numpyro.factor("flat", jnp.log(1 - alpha1))  # The reference's prior is flat on the triangle.
 
     def advance(variance, y):
         return alpha0 + alpha1 * (y - mu) ** 2 + beta1 * variance, variance
@@ -107,16 +110,18 @@ def speed(call, names, seeds, clock):
 def compare(function, data, methods, seeds, clock):
     model = xrmcmc.Model.from_numpyro(function, data)
     calls = {"xrmcmc": lambda seed: xrmcmc.sample(model, seed=seed, progress=False)}
-    for method in methods:
-        mcmc = MCMC(
+
+    def sampler(method):
+        return MCMC(
             NUTS(function), num_warmup=1000, num_samples=1000, num_chains=4, chain_method=method, progress_bar=False
         )
 
-        def call(seed, mcmc=mcmc):
-            mcmc.run(jax.random.key(seed), data)
-            return jax.block_until_ready(mcmc.get_samples(group_by_chain=True))
+    def call(kept, seed):
+        mcmc = sampler("vectorized") if kept.chain_method == "vectorized" else kept  # That kind can run only once.
+        mcmc.run(jax.random.key(seed), data)
+        return jax.block_until_ready(mcmc.get_samples(group_by_chain=True))
 
-        calls[method] = call
+    calls |= {method: partial(call, sampler(method)) for method in methods}
     return {name: speed(call, model.parameter_names, seeds, clock) for name, call in calls.items()}
 
 
