@@ -2,6 +2,7 @@
 
 import keyword
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,14 @@ from numpy.typing import ArrayLike
 
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.models.broadcasts import warn_of_broadcasts
-from xrmcmc.models.data import LOG_LIK, Data, Dims, dims_of, labels_of, note_lengths
-from xrmcmc.models.functions import UserFunction
+from xrmcmc.models.data import LOG_LIK, Data, Dims, dims_of, is_recordable, is_reserved, labels_of, note_lengths
+from xrmcmc.models.functions import UserFunction, beside_graphs
 from xrmcmc.models.jax import differentiate, traced
 from xrmcmc.models.parameters import Parameter, Placed, place, unpack
+from xrmcmc.models.pymc.recognition import compiled_if_pymc, is_pymc_model
 from xrmcmc.models.target import Recorded, Target, likelihood_of
-from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, PARENT_CHAIN, VARIANT, is_log_likelihood, is_statistic
 
 Function = Callable[..., Any]
-LARGEST_RECORDED = 1_000_000  # Data with more values stay out of the run.
-_RESERVED = (CHAIN, DRAW, VARIANT, PARENT_CHAIN, HALF)
 
 
 class Model(Target):
@@ -40,8 +39,9 @@ class Model(Target):
         The whole log density, in place of `log_prior`. A `log_likelihood` beside it is only recorded.
     value_and_gradient : callable, optional
         Returns the whole log density and a tuple of its gradients, one per parameter in order.
-    autodiff : {"jax"}, optional
-        Derive the gradient of functions written with ``jax.numpy``.
+    autodiff : {"pytensor", "jax"}, optional
+        Derive the gradient. "pytensor" traces plain NumPy and ``scipy.special``, and compiles the result so that
+        chains run on threads. "jax" takes functions written with ``jax.numpy``.
     data : mapping, optional
         Numeric lists, Series and DataArrays become read-only arrays; anything else is passed as it is.
         A run records the numeric arrays that a function takes. For other data, make a new model.
@@ -96,12 +96,15 @@ class Model(Target):
         self.size = sum(parameter.size for parameter in self.parameters.values())
         self._require_free_names()
         self.prepared: Any = None
+        self._tracing: Any = None
 
         if log_density is not None and log_prior is not None:
             raise ValueError("Give log_density, or log_prior and log_likelihood, but not both.")
-        require_choice("autodiff", autodiff, (None, "jax"))
+        require_choice("autodiff", autodiff, (None, "pytensor", "jax"))
         if autodiff and (jit or value_and_gradient is not None):
-            raise ValueError('autodiff="jax" compiles and differentiates: leave out jit and value_and_gradient.')
+            raise ValueError(
+                f'autodiff="{autodiff}" compiles and differentiates: leave out jit and value_and_gradient.'
+            )
         prior, self.likelihood, density, self.gradient = (
             None if function is None else self.bind(role, function)
             for role, function in (
@@ -115,16 +118,89 @@ class Model(Target):
         self.records_log_lik = bool(log_lik) and self.likelihood is not None
         terms = [density] if density else [prior, self.likelihood] if prior or not self.gradient else []
         self.terms: Sequence[UserFunction] = [term for term in terms if term]
-        if autodiff:
+        if autodiff == "pytensor":
+            self._adopt(_tracing(self.terms, self.likelihood, self.parameters))
+        elif autodiff:
             self.gradient = differentiate(self.terms, self.parameters)
             self.terms, self.likelihood = [], self.likelihood and traced(self.likelihood, self.parameters)
+
+    @staticmethod
+    def from_pymc(model: Any, *, log_lik: bool = True) -> Any:
+        """Compile a PyMC model. `sample` does this itself when it is given one.
+
+        Parameters
+        ----------
+        model : pymc.Model
+            It keeps the result, so a second call compiles nothing unless its variables or data have changed.
+        log_lik : bool, default True
+            Whether runs record the pointwise log-likelihood and log prior.
+
+        Returns
+        -------
+        PyMCModel
+            It can stand wherever a `Model` does, and has the same `deviance`, `outside_support` and
+            `maximum_likelihood`. After ``pm.set_data`` it refuses to be used: call `from_pymc` again.
+
+        Examples
+        --------
+        >>> import pymc as pm
+        >>> with pm.Model() as coin:
+        ...     heads = pm.Binomial("heads", 10, pm.Beta("p", 1, 1), observed=8)
+        >>> Model.from_pymc(coin).maximum_likelihood().loc["p"].round(3).to_dict()
+        {'estimate': 0.8, 'se': 0.126}
+        """
+        if not is_pymc_model(model):
+            raise TypeError(f"from_pymc takes a pymc.Model, not {type(model).__name__}.")
+        return compiled_if_pymc(model, log_lik=bool(log_lik))
+
+    @staticmethod
+    def from_numpyro(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+        """Compile a NumPyro model with its arguments. Keep the result, so that a second run compiles nothing.
+
+        Parameters
+        ----------
+        function : callable
+            The model.
+        *args, **kwargs
+            Its arguments, as for NumPyro's ``MCMC.run``. Arrays are copied.
+
+        Returns
+        -------
+        NumPyroModel
+            For `sample` and `extend`. A run has its latent and deterministic sites, with plates as dimensions,
+            its data, and the pointwise log-likelihood and log prior.
+
+        Examples
+        --------
+        >>> import numpyro
+        >>> import numpyro.distributions as dist
+        >>> def coin(heads):
+        ...     numpyro.sample("heads", dist.Binomial(10, numpyro.sample("p", dist.Beta(1, 1))), obs=heads)
+        >>> Model.from_numpyro(coin, heads=8)
+        <xrmcmc.Model from NumPyro: p>
+        """
+        if find_spec("numpyro") is None:
+            raise ImportError('from_numpyro needs NumPyro: pip install "xrmcmc[numpyro]".')
+        from xrmcmc.models.numpyro import NumPyroModel
+
+        return NumPyroModel(function, args, kwargs)
 
     def __repr__(self) -> str:
         declared = ", ".join(f"{name}: {placed.declaration}" for name, placed in self.parameters.items())
         return f"<xrmcmc.Model {declared}{'; jit' if self.jit else ''}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "prepared": None}
+        compiled = ("terms", "gradient", "likelihood") if self._tracing else ()
+        return {**self.__dict__, **dict.fromkeys(compiled), "prepared": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({"_tracing": None, **state})
+        if self._tracing:
+            self._adopt(self._tracing)
+
+    def _adopt(self, tracing: Any) -> None:
+        self._tracing, self.jit = tracing, True
+        self.terms, self.gradient, self.likelihood = tracing.terms, tracing.gradient, tracing.likelihood
 
     @property
     def data(self) -> Data:
@@ -164,7 +240,8 @@ class Model(Target):
         for name, parameter in self.parameters.items():
             value = flat[parameter.span].reshape(parameter.shape)
             given[name] = (value.astype(np.int64) if parameter.is_integer and not np.any(value % 1) else value)[()]
-        return -2 * float(np.sum(likelihood(given)))
+        # Only the plain function takes a fraction for an Integer.
+        return -2 * float(np.sum((self._functions["log_likelihood"] if self._tracing else likelihood)(given)))
 
     def outside_support(self, values: Mapping[str, ArrayLike]) -> list[str]:
         """Find the values that break their declarations.
@@ -252,14 +329,15 @@ class Model(Target):
     def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
         taken, recorded = self._taken(updates), {}
         for name, value in self._data.items():
-            is_free = name in taken and name.isidentifier() and not (name in self._lengths or _is_reserved(name))
-            is_array = type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype != np.float16
-            if is_free and is_array and 0 < value.size <= LARGEST_RECORDED:
+            is_free = name in taken and name.isidentifier() and not (name in self._lengths or is_reserved(name))
+            if is_free and is_recordable(value):
                 dims = self._dims.get(name) or self._unlabelled(value.shape, name + "_dim_{}")
                 recorded[name] = xr.Variable(dims, value.copy(), fastpath=True)
         return recorded
 
     def bind(self, role: str, function: Function) -> UserFunction:
+        if self._tracing:
+            return beside_graphs(UserFunction(role, function, self.parameters, self._data))
         return UserFunction(role, function, self.parameters, self._data, jit=self.jit)
 
     def data_checksum(self) -> int:
@@ -268,6 +346,8 @@ class Model(Target):
     def review(self, position: np.ndarray) -> None:
         values = unpack(self.parameters, position)
         any(warn_of_broadcasts(function, values) for function in self._functions.values())
+        if self._tracing:
+            self._tracing.verify(position, log_lik=self.records_log_lik)
 
     def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
         if places := self._data.missing(self._taken(updates)):
@@ -290,14 +370,20 @@ class Model(Target):
     def _require_free_names(self) -> None:
         dims = [*self._lengths, *self._dims.get(LOG_LIK, ())]
         for name in [*self.parameters, *dims]:
-            if _is_reserved(name):
+            if is_reserved(name):
                 raise ValueError(f"The name {name!r} is reserved in a run. Choose another.")
             if name in self.parameters and (name in self._data or name in dims):
                 raise ValueError(f"{name!r} is both a parameter and a datum or dimension. Rename one.")
 
 
-def _is_reserved(name: str) -> bool:
-    return name in _RESERVED or is_statistic(name) or is_log_likelihood(name)
+def _tracing(*arguments: Any) -> Any:
+    try:
+        from xrmcmc.models.tracing.functions import Tracing
+    except ImportError as error:
+        raise ImportError(
+            'autodiff="pytensor" needs PyTensor 3.4 and Python 3.12, or later: pip install "xrmcmc[pytensor]".'
+        ) from error
+    return Tracing(*arguments)
 
 
 def _place_all(params: Mapping[str, Parameter], lengths: dict[str, int]) -> dict[str, Placed]:

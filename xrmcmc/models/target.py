@@ -1,13 +1,15 @@
 """What the sampler needs of a model. `Model` is one kind of target; the driver knows no other."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from xrmcmc.models.functions import UserFunction
-from xrmcmc.models.parameters import Placed
+from xrmcmc.models.parameters import Placed, unpack
 
 
 class Recorded(NamedTuple):
@@ -17,6 +19,7 @@ class Recorded(NamedTuple):
     dims: tuple[str, ...] = ()
     shape: tuple[int, ...] = ()
     dtype: Any = float
+    attrs: Mapping[str, Any] | None = None
 
 
 @runtime_checkable
@@ -65,6 +68,59 @@ class Target(Protocol):
 
     def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
         """A sentence on what may keep the density, or these functions, from being finite anywhere. Or nothing."""
+
+
+class Transformed(Target):
+    """A target that does its own transforms, and whose `variables` are more than its parameters.
+
+    Its position is on the free scale, and its density includes the Jacobians.
+    """
+
+    centre: np.ndarray  # The position around which chains start.
+    transformed: Collection[str]  # The parameters whose part of the position is not their value.
+    _shown: dict[str, Placed]  # The parameters, in the shapes of their values.
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        """The free random variables."""
+        return tuple(self.parameters)
+
+    def deviance(self, values: Mapping[str, ArrayLike]) -> float:
+        """Minus twice the log density of the observed variables, as `Model.deviance`."""
+        self.require_current()
+        return -2 * float(np.sum(self._likelihood()(unpack(self.parameters, self.position(values)))))
+
+    def outside_support(self, values: Mapping[str, ArrayLike]) -> list[str]:
+        """The variables whose values no position gives, as `Model.outside_support`."""
+        flat = self.position(values)
+        back = self.expand(flat[None])
+        return [
+            name
+            for name, shown in self._shown.items()
+            if not self.parameters[name].allows(flat)
+            or not np.allclose(back[name][0], shown.shaped(values[name]), rtol=1e-6, atol=1e-8)
+        ]
+
+    def expand(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        arrays = {v.name: np.empty((len(positions), *v.shape), v.dtype) for v in self.variables()}
+        self.expand_into(positions, arrays)
+        return arrays
+
+    @abstractmethod
+    def _likelihood(self) -> UserFunction:
+        """The pointwise likelihood, or an error in the words of the model's library."""
+
+    @abstractmethod
+    def expand_into(self, positions: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
+        """As `expand`, but into contiguous arrays, which spares large variables a copy."""
+
+    @abstractmethod
+    def free_values(self, values: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
+        """The parts of a position that give some parameters these values."""
+
+    @abstractmethod
+    def require_current(self) -> None:
+        """Refuse to go on if the model from which this was made has changed."""
 
 
 def has_density(target: Target) -> bool:
