@@ -218,7 +218,13 @@ def test_each_variant_equals_itself_alone_or_the_call_refuses(first, tmp_path):
 
 @pytest.mark.parametrize(
     ("seed", "expected"),
-    [(1163, {"equal"}), (1309, {"refused"}), (1726, {"refused"}), (1780, {"equal", "equal, but fails"})],
+    [
+        (1163, {"equal"}),
+        (1309, {"refused"}),
+        (1726, {"refused"}),
+        (1780, {"equal", "equal, but fails"}),
+        (4345, {"refused"}),
+    ],
 )
 def test_rare_stories_that_a_long_sweep_found(seed, expected, tmp_path):
     assert set(trial(seed, tmp_path)[0].values()) == expected

@@ -14,12 +14,11 @@ from xrmcmc.runs.conventions import (
     DROPPED_ATTRIBUTE,
     PRESENT,
     RESAMPLED_ATTRIBUTE,
-    WARMUP_REMOVED,
     is_mark,
 )
 from xrmcmc.runs.labels import chain_names, run_names, within
 from xrmcmc.runs.layout import Runs
-from xrmcmc.runs.marks import COPIES, Marks, scope_of, write_marks
+from xrmcmc.runs.marks import Marks, scope_of, write_marks
 from xrmcmc.runs.variables import assigned, element_dims, is_numeric, with_draws
 
 
@@ -68,8 +67,9 @@ def warmup(run: xr.Dataset, draws: int | None = None, *, fraction: float | None 
 
 def _require_marks_of_its_own(runs: Runs) -> None:
     """Refuse to take one run's word on its warm-up for others that may have been joined to it."""
-    says_so = runs.labels[0] < 0 or COPIES[WARMUP_REMOVED][1] in runs.data.variables[DRAW].attrs
-    gained = runs.marks.gained if says_so and not (runs.labels[0] < 0 and runs.marks.gained in runs.dims) else None
+    gained = runs.marks.gained
+    if gained in runs.dims and runs.present[..., runs.labels < 0].any(axis=(1, 2)).all():
+        gained = None  # Each run shows its own warm-up.
     if gained is None and runs.labels[0] < 0 and PRESENT not in runs.data.variables and not scope_of(runs.data):
         gained = _dimension_with_uneven_warmup(runs)
     if gained is not None:
