@@ -84,7 +84,7 @@ class NUTS(Step):
 
     def plan(self, target: Target) -> list[Step]:
         if target.gradient is None:
-            raise ValueError('NUTS needs a gradient: give the Model value_and_gradient= or autodiff="jax".')
+            raise ValueError('NUTS needs a gradient: give the Model value_and_gradient= or autodiff=.')
         if whole := [parameter.name for parameter in self.moved(target) if parameter.is_integer]:
             raise ValueError(f"NUTS cannot move the Integer {whole[0]!r}. Leave it to Metropolis or Slice.")
         return [self]
@@ -141,5 +141,5 @@ class NUTS(Step):
         window.open(length, stride=state.stride, keep=is_settled)
         state.sizes.reversals[0] = 4  # Raises the gain again, so that the step size can follow the new metric.
         state.needs_search = 1
-        # Long trajectories under an early metric cost much and teach little more than short ones.
-        state.max_depth = self.max_depth if len(windows) < 2 else min(self.max_depth, 5)
+        # The longest trajectories cost much under an early metric. A lower limit strands chains on curved ridges.
+        state.max_depth = self.max_depth if len(windows) < 2 else min(self.max_depth, 8)
