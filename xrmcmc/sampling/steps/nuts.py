@@ -84,7 +84,7 @@ class NUTS(Step):
 
     def plan(self, target: Target) -> list[Step]:
         if target.gradient is None:
-            raise ValueError('NUTS needs a gradient: give the Model value_and_gradient= or autodiff=.')
+            raise ValueError("NUTS needs a gradient: give the Model value_and_gradient= or autodiff=.")
         if whole := [parameter.name for parameter in self.moved(target) if parameter.is_integer]:
             raise ValueError(f"NUTS cannot move the Integer {whole[0]!r}. Leave it to Metropolis or Slice.")
         return [self]
