@@ -3,6 +3,8 @@
 Every public call then gives what it gives under a harmless name, or refuses by that name.
 """
 
+from functools import cache
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -42,6 +44,7 @@ CALLS = {
 }
 
 
+@cache
 def base(seed=0):
     values = ar1(seed, (4, 24, 6))
     run = xrmcmc.from_arrays(
@@ -53,6 +56,7 @@ def base(seed=0):
     return run.assign(log_lik=-((run.mu - xr.DataArray(np.arange(3), dims="site")) ** 2) / 50)
 
 
+@cache
 def several():
     return xrmcmc.combine({"a": base(), "b": base(1).isel(draw=slice(20))})
 
@@ -73,6 +77,7 @@ def names_in(result):
     return {*result.variables, *result.dims}
 
 
+@cache
 def result_names():
     """Every name that some result brings in, and those that we use inside."""
     found = set().union(*(names_in(call(base().mcmc)) for call in CALLS.values()))
@@ -88,9 +93,14 @@ def numbers(result):
     return np.sort(np.concatenate([array.values.astype(float).ravel() for array in arrays]))
 
 
+@cache
+def named(use, name):
+    return USES[use](name)
+
+
 def attempt(use, name, call):
     try:
-        return call(USES[use](name))
+        return call(named(use, name))
     except ValueError as error:
         return error
 

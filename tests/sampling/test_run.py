@@ -272,7 +272,9 @@ def test_a_state_of_another_version_gives_way_to_a_fresh_warmup(monkeypatch):
         longer = quietly(xrmcmc.extend, run, compiled_schools(True), draws=30)
     xr.testing.assert_equal(longer.isel(draw=slice(40)), run)
     sizes = longer["stepsize__"].values
-    assert (sizes[:, 40:] == sizes[:, [40]]).all() and (sizes[:, 40] != sizes[:, 39]).all()
+    assert (sizes[:, 40:] == sizes[:, [40]]).all()
+    is_capped = (sizes[:, 39:41] == 0.52).all(axis=1)  # Warm-up rounds a range of step sizes down to this one.
+    assert not is_capped.all() and (sizes[:, 40] != sizes[:, 39])[~is_capped].all()
     assert 0.5 < sizes[:, 40].mean() / sizes[:, 39].mean() < 2
     assert longer["evaluations__"].max() < 100  # The warm-up's are not counted.
 
