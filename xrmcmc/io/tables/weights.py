@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Hashable
 
 import numpy as np
 import xarray as xr
@@ -11,6 +12,7 @@ from xrmcmc.io.limits import require_memory
 from xrmcmc.io.tables.columns import Columns
 from xrmcmc.io.tables.grid import RowError
 from xrmcmc.io.tables.options import Column
+from xrmcmc.numerics.threads import for_each
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_WEIGHT, PRESENT
 from xrmcmc.runs.marks import presence_values
 
@@ -71,8 +73,10 @@ def _repeat(run: xr.Dataset, counts: np.ndarray) -> xr.Dataset:
     size = (sum(variable.size for variable in sampled.values()) / counts.size + 2) * len(counts) * draws * 8
     require_memory(size, "Repeating each row by its weight", "Load some of the columns with variables=.")
     sources = [np.repeat(np.arange(counts.shape[1]), own) for own in counts]
-    repeated = {}
-    for name, variable in sampled.items():
+    repeated = dict(sampled)
+
+    def fill(name: Hashable) -> None:
+        variable = sampled[name]
         values = variable.values
         if lengths.min() < draws and values.dtype.kind in "biu":
             values = values.astype(float)
@@ -82,5 +86,7 @@ def _repeat(run: xr.Dataset, counts: np.ndarray) -> xr.Dataset:
             if len(source) < draws:
                 out[chain, len(source) :] = "NaT" if values.dtype.kind in "mM" else np.nan
         repeated[name] = xr.Variable(variable.dims, out, variable.attrs)
+
+    for_each(fill, list(sampled))
     repeated[PRESENT] = xr.Variable((CHAIN, DRAW), presence_values(np.arange(draws) < lengths[:, None]))
     return run.drop_dims(DRAW).assign(repeated).assign_coords({DRAW: np.arange(draws)})
