@@ -38,8 +38,10 @@ def maximum_likelihood(model: Target, run: xr.Dataset | None, init: Mapping[str,
     owners = np.repeat([v.name for v in shown], [math.prod(v.shape) for v in shown])  # The parameter of each row.
     table = pd.DataFrame(np.nan, pd.Index(labels, name=PARAMETER), ["estimate", "se"])
     coordinates, zeros = coordinates_of(used), np.zeros(model.size)
-    start = model.centre.copy() if isinstance(model, Transformed) else None
-    start = to_declared(coordinates, np.zeros(len(coordinates)), zeros) if start is None else start
+    if isinstance(model, Transformed):
+        start: np.ndarray | None = model.centre.copy()
+    else:
+        start = to_declared(coordinates, np.zeros(len(coordinates)), zeros)
     assert start is not None
     if run is not None:
         table[["posterior_mean", "posterior_sd"]] = _posterior(model, run, labels)

@@ -15,7 +15,7 @@ from xrmcmc.models.broadcasts import warn_of_broadcasts
 from xrmcmc.models.data import LOG_LIK, Data, Dims, dims_of, is_recordable, is_reserved, labels_of, note_lengths
 from xrmcmc.models.functions import UserFunction, beside_graphs
 from xrmcmc.models.jax import differentiate, traced
-from xrmcmc.models.parameters import Parameter, Placed, place, unpack
+from xrmcmc.models.parameters import Parameter, Placed, place, shaped_values, unpack
 from xrmcmc.models.pymc.recognition import compiled_if_pymc, is_pymc_model
 from xrmcmc.models.target import Recorded, Target, likelihood_of
 
@@ -312,9 +312,7 @@ class Model(Target):
         return {name: positions[:, p.span].reshape(-1, *p.shape) for name, p in self.parameters.items()}
 
     def position(self, values: Mapping[str, Any]) -> np.ndarray:
-        if missing := [name for name in self.parameters if name not in values]:
-            raise ValueError(f"There is no value for the parameter {missing[0]!r}.")
-        return np.concatenate([parameter.shaped(values[name]).ravel() for name, parameter in self.parameters.items()])
+        return np.concatenate([value.ravel() for value in shaped_values(self.parameters, values).values()])
 
     def log_lik_dims(self, shape: tuple[int, ...]) -> Dims:
         if LOG_LIK in self._dims:

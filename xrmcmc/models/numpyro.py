@@ -19,11 +19,11 @@ from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.io.arviz.names import SOURCE_ATTRIBUTE
-from xrmcmc.models.data import LOG_LIK, Data, Dims, is_recordable, is_reserved
+from xrmcmc.models.data import LOG_LIK, Data, is_recordable, is_reserved
 from xrmcmc.models.functions import UserFunction, describe
 from xrmcmc.models.jax import by_position, gradient_of, in_64_bits, named, on_device
-from xrmcmc.models.parameters import Integer, Parameter, Placed, Real, place
-from xrmcmc.models.target import Recorded, Transformed
+from xrmcmc.models.parameters import Integer, Parameter, Placed, Real, place, shaped_values
+from xrmcmc.models.target import Recorded, Transformed, log_lik_name, recorded_dtype
 from xrmcmc.runs.conventions import in_group
 
 Site = Mapping[str, Any]
@@ -34,7 +34,6 @@ class NumPyroModel(Transformed):
     """A compiled NumPyro model: see `Model.from_numpyro`."""
 
     jit = False
-    records_log_lik = False  # It is among the `variables`, with which it shares most of its arithmetic.
 
     def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         if not callable(function):
@@ -138,14 +137,14 @@ class NumPyroModel(Transformed):
                 raise ValueError(f"The name {plate.name!r} is reserved in a run. Give that plate another.")
             fits = plate and plate.size == length == self._lengths.setdefault(plate.name, plate.size)
             dims.append(plate.name if plate and fits else f"{name}_dim_{axis}")
-        dtype = {"b": bool, "i": np.int64, "u": np.int64}.get(jnp.result_type(value).kind, float)
+        dtype = recorded_dtype(jnp.result_type(value))
         is_count = _is_latent(site) and site["fn"].support.is_discrete and value is site["value"]
         return Recorded(name, tuple(dims), shape, np.int64 if is_count else dtype)
 
     def _terms(self, sites: Mapping[str, Site]) -> dict[str, tuple[Site, Any]]:
         """The pointwise log-likelihood and log prior, by their names in the run."""
         observed = [name for name, site in sites.items() if _is_observed(site)]
-        names = {name: LOG_LIK if len(observed) == 1 else f"{LOG_LIK}_{name}" for name in observed}
+        names = {name: log_lik_name(name, observed) for name in observed}
         names |= {name: in_group("log_prior", name) for name in self.parameters}
         return {ours: (sites[name], sites[name]["fn"].log_prob(sites[name]["value"])) for name, ours in names.items()}
 
@@ -234,10 +233,8 @@ class NumPyroModel(Transformed):
         return jax.jit(lambda values: values | unconstrain_fn(*self._given(values)))
 
     def position(self, values: Mapping[str, Any]) -> np.ndarray:
-        if missing := [name for name in self.parameters if name not in values]:
-            raise ValueError(f"There is no value for the parameter {missing[0]!r}.")
         with in_64_bits():
-            free = self._unconstrain({name: shown.shaped(values[name]) for name, shown in self._shown.items()})
+            free = self._unconstrain(shaped_values(self._shown, values))
         return np.concatenate([np.ravel(free[name]) for name in self.parameters], dtype=float)
 
     def free_values(self, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -267,12 +264,6 @@ class NumPyroModel(Transformed):
 
     def require_current(self) -> None:
         """It holds its own copy of the arguments."""
-
-    def log_lik_dims(self, shape: tuple[int, ...]) -> Dims:
-        return ("observation",)
-
-    def _values(self) -> Data:
-        return Data({name: variable.values for name, variable in self._data.items()})
 
     def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
         return {name: v.copy() for name, v in self._data.items() if is_recordable(v.values) and not is_reserved(name)}

@@ -10,6 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from xrmcmc.errors import require_count
+from xrmcmc.models.data import note_lengths
 from xrmcmc.models.transforms import ABOVE, BELOW, COORDINATE, LAST_STICK, NEXT, STICK, WHOLE, is_inside
 
 LARGEST_INTEGER = 2.0**52  # Up to here a float holds every whole number and its halves.
@@ -227,6 +228,13 @@ def unpack(parameters: Mapping[str, Placed], flat: np.ndarray) -> dict[str, Any]
     return {name: parameter.read(flat) for name, parameter in parameters.items()}
 
 
+def shaped_values(parameters: Mapping[str, Placed], values: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The value of every parameter, in its shape."""
+    if missing := [name for name in parameters if name not in values]:
+        raise ValueError(f"There is no value for the parameter {missing[0]!r}.")
+    return {name: parameter.shaped(values[name]) for name, parameter in parameters.items()}
+
+
 def place(name: str, declaration: Parameter, start: int, lengths: Mapping[str, int]) -> Placed:
     """Resolve a declaration's shape from its own, its bounds' or its dimensions' lengths."""
     shape, dims = declaration.shape, declaration.dims
@@ -240,9 +248,7 @@ def place(name: str, declaration: Parameter, start: int, lengths: Mapping[str, i
         shape = tuple(lengths[dim] for dim in dims)
     if len(set(dims)) != len(dims) or len(dims) != len(shape) or 0 in shape:
         raise ValueError(f"{name} has shape {shape} and dims {dims}: each axis needs a length and its own name.")
-    for dim, length in zip(dims, shape):
-        if lengths.get(dim, length) != length:
-            raise ValueError(f"{name} has {length} along {dim!r}, which has length {lengths[dim]} elsewhere.")
+    note_lengths(dict(lengths), name, dims, shape)
     try:
         lower, upper = (np.broadcast_to(bound, shape) for bound in (declaration.lower, declaration.upper))
     except ValueError:

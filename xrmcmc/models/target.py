@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from xrmcmc.models.data import LOG_LIK, Data
 from xrmcmc.models.functions import UserFunction
 from xrmcmc.models.parameters import Placed, unpack
 
@@ -20,6 +21,16 @@ class Recorded(NamedTuple):
     shape: tuple[int, ...] = ()
     dtype: Any = float
     attrs: Mapping[str, Any] | None = None
+
+
+def recorded_dtype(dtype: Any) -> Any:
+    """The type in which a run holds values of another library's."""
+    return {"b": bool, "i": np.int64, "u": np.int64}.get(np.dtype(dtype).kind, float)
+
+
+def log_lik_name(name: str, observed: Collection[str]) -> str:
+    """What a run calls the log-likelihood of one of a model's observed variables."""
+    return LOG_LIK if len(observed) == 1 else f"{LOG_LIK}_{name}"
 
 
 @runtime_checkable
@@ -79,6 +90,8 @@ class Transformed(Target):
     centre: np.ndarray  # The position around which chains start.
     transformed: Collection[str]  # The parameters whose part of the position is not their value.
     _shown: dict[str, Placed]  # The parameters, in the shapes of their values.
+    _data: dict[str, xr.Variable]
+    records_log_lik = False  # It is among the `variables`, with which it shares most of its arithmetic.
 
     @property
     def parameter_names(self) -> tuple[str, ...]:
@@ -105,6 +118,12 @@ class Transformed(Target):
         arrays = {v.name: np.empty((len(positions), *v.shape), v.dtype) for v in self.variables()}
         self.expand_into(positions, arrays)
         return arrays
+
+    def log_lik_dims(self, shape: tuple[int, ...]) -> tuple[str, ...]:
+        return ("observation",)
+
+    def _values(self) -> Data:
+        return Data({name: variable.values for name, variable in self._data.items()})
 
     @abstractmethod
     def _likelihood(self) -> UserFunction:

@@ -33,7 +33,7 @@ def with_own_generators(expressions: list[Any]) -> tuple[list[Any], list[Any]]:
     return graph_replace(expressions, dict(zip(theirs, ours)), strict=False), ours
 
 
-def _tensor(expression: Any) -> Any:
+def plain_tensor(expression: Any) -> Any:
     """Variables from `pymc.dims` have a type of their own."""
     return pt.as_tensor(expression, allow_xtensor_conversion=True)
 
@@ -81,7 +81,7 @@ class Expressions:
             initval_strategies=model.rvs_to_initial_values,
             return_transformed=True,
         )
-        start = with_own_generators([_tensor(each) for each in start])[0]  # It may be a draw, but must not vary.
+        start = with_own_generators([plain_tensor(each) for each in start])[0]  # It may be a draw, but must not vary.
         return dict(zip(self._free, map(np.asarray, interpreted([], start)())))
 
     def _fixed(self, expression: Any) -> np.ndarray | None:
@@ -93,7 +93,7 @@ class Expressions:
     def _frozen(self, expressions: Sequence[Any], symbols: Mapping[Any, Any]) -> list[Any]:
         """With data as constants, shapes are known, and whatever depends on data alone is computed once."""
         constants = {each: each.type.constant_type(*_typed(each)) for each in shared_in(expressions)}
-        return graph_replace([_tensor(each) for each in expressions], {**constants, **symbols}, strict=False)
+        return graph_replace([plain_tensor(each) for each in expressions], {**constants, **symbols}, strict=False)
 
     def _ours(self, expressions: Sequence[Any]) -> list[Any]:
         symbols = {value: _like(value, self.inputs.symbols[name]) for name, value in self._values.items()}

@@ -5,13 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
 from pymc.pytensorf import compile as compile_graph
 from pytensor.compile.mode import Mode
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 
-from xrmcmc.models.pymc.expressions import with_own_generators
+from xrmcmc.models.pymc.expressions import plain_tensor, with_own_generators
 from xrmcmc.models.pymc.labels import Labels
 from xrmcmc.models.pytensor.compilation import without_c
 from xrmcmc.models.pytensor.graphs import interpreted
@@ -23,14 +22,15 @@ def simulators(model: Any) -> dict[str, Simulator]:
     if not model.observed_RVs:
         raise ValueError("The PyMC model has no observed variable to predict.")
     given = {variable: variable.type(name=variable.name) for variable in model.free_RVs}
-    observed = [pt.as_tensor(variable, allow_xtensor_conversion=True) for variable in model.observed_RVs]
-    free = [pt.as_tensor(variable, allow_xtensor_conversion=True) for variable in given]
+    observed = [plain_tensor(variable) for variable in model.observed_RVs]
+    free = [plain_tensor(variable) for variable in given]
     shapes = [tuple(shape.tolist()) for shape in interpreted([], [each.shape for each in (*observed, *free)])()]
     free_shapes = {variable.name: shape for variable, shape in zip(given, shapes[len(observed) :])}
     draws, generators = with_own_generators(clone_replace(observed, given))
     labels, found = Labels(model), {}
     for variable, draw, shape in zip(model.observed_RVs, draws, shapes):
-        inputs = [each for each in given.values() if each in set(ancestors([draw]))]
+        sources = set(ancestors([draw]))
+        inputs = [each for each in given.values() if each in sources]
         with without_c():
             function = compile_graph(inputs, draw, random_seed=False, mode=Mode("py", "fast_compile"))
         dims = labels.dims(variable.name, shape)

@@ -17,13 +17,13 @@ from pytensor.graph.traversal import graph_inputs
 
 from xrmcmc.errors import first_few, require_choice, warn
 from xrmcmc.io.arviz.names import SOURCE_ATTRIBUTE
-from xrmcmc.models.data import LOG_LIK, Data, Dims, is_reserved
+from xrmcmc.models.data import Dims, is_reserved
 from xrmcmc.models.functions import UserFunction, beside_graphs, describe
-from xrmcmc.models.parameters import Real, place
+from xrmcmc.models.parameters import Real, place, shaped_values
 from xrmcmc.models.pymc.expressions import Expressions, shared_in
 from xrmcmc.models.pymc.labels import Labels
 from xrmcmc.models.pytensor.compilation import without_c
-from xrmcmc.models.target import Recorded, Transformed
+from xrmcmc.models.target import Recorded, Transformed, log_lik_name, recorded_dtype
 from xrmcmc.runs.conventions import in_group, is_log_likelihood
 
 
@@ -31,7 +31,6 @@ class PyMCModel(Transformed):
     """A compiled PyMC model: see `Model.from_pymc`. `source` is the `pymc.Model`."""
 
     jit = True
-    records_log_lik = False  # It is among the `variables`, with which it shares most of its arithmetic.
 
     def __init__(self, source: Any, *, log_lik: bool) -> None:
         self.source, self._log_lik, self.prepared = source, log_lik, None
@@ -64,7 +63,7 @@ class PyMCModel(Transformed):
                 raise ValueError(f"The name {name!r} is reserved in a run. Give that variable another.")
             self._record(name, expression, labels.dims(name, expression.type.shape))
         for name, term in likelihood.items() if log_lik else ():
-            ours = LOG_LIK if len(likelihood) == 1 else f"{LOG_LIK}_{name}"
+            ours = log_lik_name(name, likelihood)
             if ours in values:
                 raise ValueError(f"The run needs the name {ours!r}. Rename it, or use from_pymc(..., log_lik=False).")
             self._record(ours, term, labels.dims(name, term.type.shape), {SOURCE_ATTRIBUTE: f"log_likelihood/{name}"})
@@ -75,7 +74,7 @@ class PyMCModel(Transformed):
         self._shown = {v.name: place(v.name, Real(shape=v.shape, dims=v.dims), 0, {}) for v in shown}
 
     def _record(self, name: str, expression: Any, dims: Dims, attrs: Mapping[str, Any] | None = None) -> None:
-        dtype = {"b": bool, "i": np.int64, "u": np.int64}.get(np.dtype(expression.dtype).kind, float)
+        dtype = recorded_dtype(expression.dtype)
         self._recorded[name] = Recorded(name, dims, expression.type.shape, dtype, attrs), expression
 
     def __repr__(self) -> str:
@@ -139,9 +138,7 @@ class PyMCModel(Transformed):
         return self._expressions.transforms({name: shown.shape for name, shown in self._shown.items()})
 
     def position(self, values: Mapping[str, Any]) -> np.ndarray:
-        if missing := [name for name in self.parameters if name not in values]:
-            raise ValueError(f"There is no value for the parameter {missing[0]!r}.")
-        given = {name: shown.shaped(values[name]) for name, shown in self._shown.items()}
+        given = shaped_values(self._shown, values)
         free = zip(given, self._transforms[0](*given.values()))
         # Rounding must not hide that a discrete variable was given a fraction.
         parts = [part if name in self.transformed else given[name] for name, part in free]
@@ -169,17 +166,13 @@ class PyMCModel(Transformed):
             )
         return free | {name: self.parameters[name].read(flat) for name in fixed}
 
-    def log_lik_dims(self, shape: tuple[int, ...]) -> Dims:
-        return ("observation",)
-
     def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
         return {name: variable.copy() for name, variable in self._data.items()}
 
     def bind(self, role: str, function: Callable[..., Any]) -> UserFunction:
         """A transformed variable is an argument under PyMC's name for its transformed value, such as `tau_log__`."""
         parameters = {self._expressions.value_names[name]: placed for name, placed in self.parameters.items()}
-        data = Data({name: variable.values for name, variable in self._data.items()})
-        return beside_graphs(UserFunction(role, function, parameters, data))
+        return beside_graphs(UserFunction(role, function, parameters, self._values()))
 
     def data_checksum(self) -> int:
         return self._checksum
@@ -188,8 +181,7 @@ class PyMCModel(Transformed):
         self.expand(position[None])  # Compiles it before chains on several threads ask for it.
 
     def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
-        data = Data({name: variable.values for name, variable in self._data.items()})
-        if places := data.missing(data):
+        if places := self._values().missing(self._data):
             return f"The data hold NaN at {first_few(places)}. PyMC imputes only an array given to observed= directly."
         return ""
 
