@@ -95,9 +95,9 @@ def write_marks(run: xr.Dataset, marks: Marks, *, is_own: bool = False) -> xr.Da
 def with_copies(run: xr.Dataset, marks: Marks, *, is_own: bool) -> xr.Dataset:
     """A run that has its mark variables, with the attributes that repeat them."""
     if marks.present is None or marks.present.all():
-        return _with_copies(run, "whole", is_own)
+        return _with_scope(run, "whole", is_own)
     is_padded = (~marks.present & ~marks.unexplained[:, None, None]).any()
-    return _with_copies(run, "padded" if is_padded else "unknown", is_own)
+    return _with_scope(run, "padded" if is_padded else "unknown", is_own)
 
 
 def _is_same(old: xr.Variable | None, new: xr.Variable) -> bool:
@@ -108,7 +108,7 @@ def _is_same(old: xr.Variable | None, new: xr.Variable) -> bool:
     )
 
 
-def _with_copies(run: xr.Dataset, cells: str, is_own: bool = False) -> xr.Dataset:
+def _with_scope(run: xr.Dataset, cells: str, is_own: bool = False) -> xr.Dataset:
     """`cells` says whether the run is "whole", "padded" or "unknown"."""
     variables = run.variables
     attributes = {dim: dict(variables[dim].attrs) if dim in variables else {} for dim in (CHAIN, DRAW)}
@@ -144,7 +144,7 @@ def _differ(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> bool:
 
 def with_scope_renewed(run: xr.Dataset) -> xr.Dataset:
     """A marked run that has lost variables or labels, and is to count as whole, not as a piece."""
-    return _with_copies(run, scope_of(run).get("cells", "unknown"))
+    return _with_scope(run, scope_of(run).get("cells", "unknown"))
 
 
 def mark_present(run: xr.Dataset) -> xr.Dataset:
@@ -154,7 +154,7 @@ def mark_present(run: xr.Dataset) -> xr.Dataset:
     if PRESENT not in run.variables:
         run = assigned(run, {PRESENT: xr.Variable(cells, np.ones([run.sizes[dim] for dim in cells], np.float32))})
     if not dims or CHAIN not in cells:
-        return _with_copies(run, "padded" if np.isnan(run.variables[PRESENT].values).any() else "whole")
+        return _with_scope(run, "padded" if np.isnan(run.variables[PRESENT].values).any() else "whole")
     present = ~np.isnan(per_cell(run.variables[PRESENT], run, dims))
     removed, ensemble = (
         (per_cell(run.variables[mark], run, dims) == 1).any(axis=2)

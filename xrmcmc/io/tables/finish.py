@@ -22,10 +22,10 @@ from xrmcmc.runs.conventions import (
     WARMUP_REMOVED,
     is_statistic,
 )
-from xrmcmc.runs.marks import mark_ensemble, mark_present, mark_warmup_removed, presence_values
+from xrmcmc.runs.marks import COPIES, mark_ensemble, mark_present, mark_warmup_removed, presence_values
 
 # The coordinate `marks__` of combined runs is 0 or NaN at padding, and elsewhere the sum of these bits.
-_BITS = {PRESENT: 1, WARMUP_REMOVED: 2, ENSEMBLE: 4}
+_BITS = {PRESENT: 1} | {mark: bit for mark, (*_, bit) in COPIES.items()}
 BOOKKEEPING = (*_BITS, MARKS_COPY, VARIANT_RECORD)
 
 
