@@ -25,9 +25,11 @@ LAYERS = [
     ["report"],
     ["plots"],
     ["containers"],
+    ["refitting"],
     ["sampling"],
     ["models"],
     ["io"],
+    ["criticism"],
     ["comparison"],
     ["summaries"],
     ["diagnostics"],
@@ -103,7 +105,7 @@ def test_every_public_call_documents_its_parameters_and_has_an_example():
     for name, call in public_calls():
         text = inspect.getdoc(call) or ""
         options = [] if name == "MCMCWarning" else [p for p in inspect.signature(call).parameters if p != "self"]
-        shared = inspect.getdoc(sys.modules["xrmcmc.plots"].Plots) if "Plots" in call.__qualname__ else ""
+        shared = inspect.getdoc(sys.modules["xrmcmc.plots"].Plots) if ".plots" in call.__module__ else ""
         faults += [f"{name}: {option}" for option in options if not re.search(rf"\b{option}\b", text + shared)]
         faults += [] if "Examples\n-----" in text and ">>>" in text else [f"{name}: no example"]
     assert not faults

@@ -46,7 +46,7 @@ def plot_compare(table: pd.DataFrame, *, ax: Any = None) -> Figure:
     >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
     ['quadratic', 'linear']
     """
-    from xrmcmc.plots.comparison import comparison
+    from xrmcmc.plots.criticism.comparison import comparison
     from xrmcmc.plots.drawing.sheet import Sheet
 
     return comparison(table, Sheet(ax))

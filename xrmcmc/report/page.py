@@ -23,7 +23,7 @@ from xrmcmc.diagnostics.check.findings import ADVICE, NOTE, PROBLEM
 from xrmcmc.diagnostics.check.report import ELEMENTS, Report, join_reports
 from xrmcmc.io.atomic import replacing
 from xrmcmc.plots.autocorr import autocorr
-from xrmcmc.plots.comparison import comparison
+from xrmcmc.plots.criticism.comparison import comparison
 from xrmcmc.plots.density import density
 from xrmcmc.plots.drawing.sheet import Sheet
 from xrmcmc.plots.energy import energy
