@@ -20,6 +20,8 @@ class Setting(NamedTuple):
     update: Any  # The callback of the step's `function`, if it has one.
     gradient: Any  # If the step `needs_gradient`, the callback that gives the density and writes to `slopes`.
     slopes: np.ndarray
+    target: Any = None
+    bind: Any = None  # From an adaptor and the vector that it is to write to, this chain's callback.
 
 
 class Step:
@@ -79,6 +81,10 @@ class Step:
 
     def adapt(self, state: Any, windows: Sequence[int]) -> None:
         """Learn from the warm-up window just closed, if any, and prepare for those of these lengths."""
+
+    def objection(self, state: Any, target: Target) -> str:
+        """Why its kernel stopped the chain with the status `OBJECTED`, or nothing if it did not."""
+        return ""
 
 
 def name_of(function: Callable[..., Any]) -> str:

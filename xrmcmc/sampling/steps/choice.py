@@ -8,7 +8,7 @@ from xrmcmc.sampling.steps.metropolis import Metropolis
 from xrmcmc.sampling.steps.nuts import NUTS
 
 
-def plan_sweep(target: Target, steps: Step | Sequence[Step] | None) -> list[Step]:
+def plan_sweep(target: Target, steps: Step | Sequence[Step] | None, earlier: Sequence[str] = ()) -> list[Step]:
     """NUTS takes the remaining continuous parameters if there is a gradient, and Metropolis the rest."""
     given = list(steps) if isinstance(steps, list | tuple) else [] if steps is None else [steps]
     sweep = []
