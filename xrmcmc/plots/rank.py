@@ -8,7 +8,7 @@ from xrmcmc.errors import require_count
 from xrmcmc.plots.drawing import curves
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, hide_y, label_x
-from xrmcmc.plots.drawing.style import LITERAL, PALETTE, add_lines, shortened, text_colour, title_panel
+from xrmcmc.plots.drawing.style import PALETTE, add_lines, name_ticks, shortened, text_colour, title_panel
 from xrmcmc.plots.selection.catalogue import UNWEIGHTED, Selection
 
 
@@ -45,8 +45,8 @@ def rank(selection: Selection, sheet: Sheet, bins: int = 20) -> Figure:
         add_lines(axes, [[(0, base + 1), (1, base + 1)] for base in baselines], text_colour(), 0.6, alpha=0.6)
         axes.set_ylim(0, row_height * len(shown))
         if many_chains:
-            axes.set_yticks(
-                baselines + row_height / 2, [shortened(element.chains.names[c], 0.45) for c in shown], **LITERAL
+            name_ticks(
+                axes.yaxis, baselines + row_height / 2, [shortened(element.chains.names[c], 0.45) for c in shown]
             )
         else:
             hide_y(axes)

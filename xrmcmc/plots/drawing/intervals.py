@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from xrmcmc.plots.drawing.sheet import Caption, Grid, Sheet
 from xrmcmc.plots.drawing.style import (
     GREY,
-    LITERAL,
     add_lines,
     add_marks,
     limits_around,
+    name_ticks,
     number_ticks,
     shortened,
     width_of,
@@ -27,7 +27,7 @@ def labelled_rows(
     left = 0.25 + max(map(width_of, labels))
     grid = Grid(1, 1, (4.4, max(0.6, row_height * len(labels))), left=left, right=right)
     figure, (axes,) = sheet.panels(grid, [0], legend, caption)
-    axes.set_yticks(range(len(labels)), labels, **LITERAL)
+    name_ticks(axes.yaxis, range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     return figure, axes
 

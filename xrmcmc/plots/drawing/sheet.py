@@ -11,7 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from xrmcmc.plots.drawing.style import GREY, LITERAL, SMALL, shortened, width_of
+from xrmcmc.plots.drawing.lettering import lettering
+from xrmcmc.plots.drawing.style import GREY, SMALL, shortened, width_of
 
 Caption = tuple[str, ...]  # Sentences without their full stops, the most important first.
 
@@ -118,7 +119,7 @@ class Sheet:
         if legend:
             _add_legend(figure, legend, labels, loc="upper right", ncols=across, frameon=False)
         if lines:
-            figure.text(0.15 / width, 0.08 / height, "\n".join(lines), va="bottom", **_CAPTION)
+            figure.text(0.15 / width, 0.08 / height, "\n".join(lines), va="bottom", **_CAPTION, **lettering(*lines))
         return figure, panels
 
     def _on_given(
@@ -136,9 +137,8 @@ class Sheet:
         if caption:
             # Under the user's axes there is room for the first sentence only.
             text = caption[0] if len(caption) > 1 else f"{caption[0]}."
-            panels[-1].annotate(
-                text, (1, 0), (0, -34), "axes fraction", "offset points", ha="right", va="top", **_CAPTION
-            )
+            style = {"ha": "right", "va": "top", **_CAPTION, **lettering(text)}
+            panels[-1].annotate(text, (1, 0), (0, -34), "axes fraction", "offset points", **style)
         figure: Any = panels[0].figure
         return figure.figure, panels  # The axes may be on a subfigure.
 
@@ -152,7 +152,7 @@ class Sheet:
         return [(cell + grid.columns >= panels, cell % grid.columns == 0) for cell in range(panels)]
 
 
-_CAPTION: dict[str, Any] = {"fontsize": SMALL, "color": GREY, "gid": "caption", **LITERAL}
+_CAPTION: dict[str, Any] = {"fontsize": SMALL, "color": GREY, "gid": "caption"}
 
 
 def _legend_columns(labels: list[str], room: float) -> int:
@@ -165,7 +165,7 @@ def _add_legend(parent: Any, legend: dict[str, Any], labels: list[str], **option
     spacing = {"handlelength": 1.2, "handletextpad": 0.5, "columnspacing": 1.4}
     drawn = parent.legend(list(legend.values()), ["-"] * len(legend), fontsize=SMALL, **spacing, **options)
     for text, label in zip(drawn.get_texts(), labels):
-        text.set(text=label, **LITERAL)
+        text.set(text=label, **lettering(label))
 
 
 def _restyled(axes: Axes) -> Axes:
@@ -176,11 +176,11 @@ def _restyled(axes: Axes) -> Axes:
 
 
 def label_x(axes: Axes, text: str) -> None:
-    axes.set_xlabel(text, fontsize=SMALL, labelpad=2, **LITERAL)
+    axes.set_xlabel(text, fontsize=SMALL, labelpad=2, **lettering(text))
 
 
 def label_y(axes: Axes, text: str) -> None:
-    axes.set_ylabel(text, fontsize=SMALL, labelpad=2, **LITERAL)
+    axes.set_ylabel(text, fontsize=SMALL, labelpad=2, **lettering(text))
 
 
 def hide_y(axes: Axes) -> None:

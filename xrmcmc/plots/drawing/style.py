@@ -11,6 +11,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, ScalarFormatter, StrMethodFormatter
 
+from xrmcmc.plots.drawing.lettering import Formula, lettering
+
 # Okabe and Ito's colours and two of Tol's, which stay distinct under the common kinds of colour blindness.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#332288", "#999933", "#882255")
 ALARM = "#d55e00"
@@ -32,6 +34,8 @@ def text_colour() -> Any:
 
 def width_of(text: str, size: float = SMALL) -> float:
     """About how many inches the text takes. Measuring it properly costs as much as drawing it."""
+    if isinstance(text, Formula):
+        return text.ems * size / 72
     # Letters after "⹿" in Unicode are mostly East Asian, and full width.
     ems = (
         0.42 if letter in _NARROW else 1 if letter in _WIDE or letter > "⹿" else 0.78 if letter.isupper() else 0.66
@@ -46,6 +50,8 @@ def shortened(text: str, inches: float, size: float = SMALL) -> str:
     >>> shortened("intercept[Lower Saxony]", 1)
     'interce…axony]'
     """
+    if isinstance(text, Formula):
+        return text
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     keep, short = min(len(text), int(inches * 200 / size)), text
     while keep > 2 and width_of(short, size) > inches:
@@ -66,10 +72,18 @@ def title_panel(axes: Axes, title: str, remark: str = "", *, alarm: bool = True)
     room = panel_width(axes)
     if remark:
         remark = shortened(remark, max(0.6 * room, room - width_of(title, NORMAL) - 0.1 * bool(title)))
-        axes.set_title(remark, loc="right", y=1, pad=4, fontsize=SMALL, color=ALARM if alarm else GREY, **LITERAL)
+        colour = ALARM if alarm else GREY
+        axes.set_title(remark, loc="right", y=1, pad=4, fontsize=SMALL, color=colour, **lettering(remark))
         room -= width_of(remark) + 0.1
     if title:
-        axes.set_title(shortened(title, room, NORMAL), loc="left", y=1, pad=4, fontsize=NORMAL, **LITERAL)
+        axes.set_title(shortened(title, room, NORMAL), loc="left", y=1, pad=4, fontsize=NORMAL, **lettering(title))
+
+
+def name_ticks(axis: Axis, places: Any, names: Sequence[str]) -> None:
+    """Ticks that bear the user's text."""
+    axis.set_ticks(places, names)
+    for tick, name in zip(axis.get_major_ticks(), names):
+        tick.label1.update(lettering(name))
 
 
 class _InView(MaxNLocator):
