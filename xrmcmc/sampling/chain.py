@@ -72,7 +72,9 @@ class Runner:
         for step in sweep:
             own, place = statistics[place : place + len(step.statistics)], place + len(step.statistics)
             update = self._bind(density.update(step), self._trial)
-            built.append(step.build(Setting(step.moved(self._target), settings.warmup, own, update, gradient, slopes)))
+            moved = step.moved(self._target)
+            setting = Setting(moved, settings.warmup, own, update, gradient, slopes, self._target, self._bind)
+            built.append(step.build(setting))
         self._states = [state for _, state in built]
         width = size + statistics.size + log_lik.size
         self.loop = kernel.Loop(
@@ -161,6 +163,9 @@ class Runner:
         chain, parameters = self.chain, self._target.parameters
         if chain.status == kernel.STOPPED:
             return KeyboardInterrupt()
+        if chain.status == kernel.OBJECTED:
+            found = (step.objection(state, self._target) for step, state in zip(self._sweep, self._states))
+            return ValueError(next(filter(None, found)))
         adaptor = self._adaptors[chain.failed_callback]
         label = adaptor.label
         if chain.status == kernel.OUTSIDE:

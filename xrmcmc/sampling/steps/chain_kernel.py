@@ -18,7 +18,8 @@ RAISED = 1  # A user's function raised an exception.
 INFINITE = 2  # The log density was +inf.
 OUTSIDE = 3  # A conditional drew a value that its declaration forbids.
 IMPOSSIBLE = 4  # One step moved to where another finds no density.
-STOPPED = 5  # It was asked to stop.
+OBJECTED = 5  # A step found its function at odds with the density. Its `objection` says how.
+STOPPED = 6  # It was asked to stop.
 
 
 class Chain(Struct):
@@ -35,6 +36,7 @@ class Chain(Struct):
     iteration: int
     warmup: int
     density: Callback
+    is_weighted: int  # Whether `density` is not the model's own, because its likelihood is tempered or partly left out.
 
     status: int
     stop: int  # Set from outside, to end the loop at the next evaluation.
