@@ -8,10 +8,10 @@ import xrmcmc
 from tests.sampling.models import quietly, short
 from xrmcmc.models.functions import UserFunction
 from xrmcmc.models.parameters import place
-from xrmcmc.models.target import Recorded
+from xrmcmc.models.target import Recorded, Target
 
 
-class Gammas:
+class Gammas(Target):
     """Two Gamma(3) variables, behind a flat function that does its own transform, as another library's would."""
 
     size, jit, terms, likelihood, records_log_lik, prepared = 2, False, (), None, False, None

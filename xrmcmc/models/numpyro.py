@@ -262,9 +262,6 @@ class NumPyroModel(Transformed):
             name: flat[self.parameters[name].span].reshape(self.parameters[name].shape) for name in [*given, *bounding]
         }
 
-    def require_current(self) -> None:
-        """It holds its own copy of the arguments."""
-
     def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
         return {name: v.copy() for name, v in self._data.items() if is_recordable(v.values) and not is_reserved(name)}
 

@@ -80,6 +80,13 @@ class Target(Protocol):
     def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
         """A sentence on what may keep the density, or these functions, from being finite anywhere. Or nothing."""
 
+    def free_values(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The parts of a position that give some parameters these values."""
+        return values
+
+    def require_current(self) -> None:
+        """Refuse to go on if the model from which this was made has changed."""
+
 
 class Transformed(Target):
     """A target that does its own transforms, and whose `variables` are more than its parameters.
@@ -132,14 +139,6 @@ class Transformed(Target):
     @abstractmethod
     def expand_into(self, positions: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
         """As `expand`, but into contiguous arrays, which spares large variables a copy."""
-
-    @abstractmethod
-    def free_values(self, values: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
-        """The parts of a position that give some parameters these values."""
-
-    @abstractmethod
-    def require_current(self) -> None:
-        """Refuse to go on if the model from which this was made has changed."""
 
 
 def has_density(target: Target) -> bool:

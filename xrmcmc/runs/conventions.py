@@ -14,6 +14,16 @@ LOG_DENSITY = "lp__"
 DIVERGENT = "divergent__"
 ENERGY = "energy__"
 TREE_DEPTH = "treedepth__"
+LOG_PRIOR = "log_prior__joint__"  # That of a `Model`. Other libraries' models have one `in_group` for each variable.
+PRIOR_ONLY = "prior_only__"  # 1 where the draws come from the prior.
+
+# What parallel tempering records. The rungs of a ladder run from the posterior to the hottest.
+RUNG = "rung__"
+RUNG_PAIR = "rung_pair__"
+INVERSE_TEMPERATURE = "inverse_temperature__"
+RUNG_LOG_LIK = "rung_log_lik__"  # The whole log-likelihood at each rung, where the ladder leads to a proper prior.
+SWAP_RATE = "swap_rate__"  # The probability of a swap between a rung and the next.
+ROUND_TRIPS = "round_trips__"  # The states that have come down from the hottest rung since the last draw.
 
 LOG_WEIGHT = "log_weight__"  # Importance weights, which need not sum to anything.
 PARETO_K = "pareto_k__"  # Of each run's weights, before `reweight` smoothed them or `resample` spent them.
