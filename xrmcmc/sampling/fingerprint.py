@@ -35,7 +35,8 @@ def _declared(density: Density, sweep: Sequence[Step]) -> dict[str, Any]:
     updates = [adaptor.functions[0] for step in sweep if (adaptor := density.update(step))]
     functions = [function for function in (*target.terms, target.gradient, *updates) if function]
     codes = [getattr(function.python, "__code__", None) for function in functions]
-    declared = [(p.name, p.declaration, p.shape, p.dims) for p in target.parameters.values()]
+    declared: list[Any] = [(p.name, p.declaration, p.shape, p.dims) for p in target.parameters.values()]
+    declared += [(name,) for name in getattr(target, "derived", ())]
     labels = {dim: labels.tolist() for dim, labels in target.coords.items()}
     return {
         "parameters": zlib.crc32(repr((declared, labels, target.records_log_lik)).encode()),
@@ -126,6 +127,9 @@ def explains_draws(density: Density, run: xr.Dataset) -> bool:
             values = values_at(run, [*(variable.name for variable in variables), *stored], chain, draw)
             position = target.position(values)
             if not keeps_density(density, position, float(values.get(LOG_DENSITY, np.nan))):
+                return False
+            derived = target.expand(position[None])
+            if not all(np.allclose(derived[name][0], values[name], 1e-9, 1e-9, equal_nan=True) for name in derived):
                 return False
             if "log_lik" in stored:
                 terms, earlier = density.pointwise(position), values["log_lik"]

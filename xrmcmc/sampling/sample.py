@@ -47,8 +47,9 @@ def sample(
     model : Model, pymc.Model or callable
         A model, or a log density function whose unbounded parameters `init` names.
     steps : step or sequence of steps, optional
-        `NUTS`, `Metropolis`, `Gibbs` or `Slice`, run in order in each iteration. Parameters that they leave
-        out get `NUTS` if the model has a gradient, and `Metropolis` otherwise or if they are integers.
+        `NUTS`, `Metropolis`, `Enumerate`, `Gibbs` or `Slice`, run in order in each iteration. Of the parameters
+        that they leave out, integers with few values get `Enumerate`, continuous ones get `NUTS` if the model
+        has a gradient, and the rest get `Metropolis`.
     chains : int, default 4
         The number of independent chains.
     warmup : int, default 1000
@@ -122,8 +123,10 @@ def sample(
     with Stream(to) as stream, Progress(progress) as bar:
         if stream.stored is None:
             stream.require_room(least)
-        elif seed is None:
-            settings = replace(settings, seed=stream.stored[0].seed)
+        else:
+            sweep = plan_sweep(target, steps, stream.stored[1]["steps"])
+            if seed is None:
+                settings = replace(settings, seed=stream.stored[0].seed)
         return stream_to(stream, Density(target), sweep, settings, bar)
 
 
@@ -191,7 +194,7 @@ def extend(
 
     density = Density(_as_target(model, settings.init))
     remembered = density.prepared.sweeps.get(tuple(fingerprint["steps"]))
-    sweep = plan_sweep(density.target, remembered if steps is None else steps)
+    sweep = plan_sweep(density.target, remembered if steps is None else steps, fingerprint["steps"])
     with Progress(progress) as bar:
         return lengthen(run, density, sweep, settings, fingerprint, bar)
 
