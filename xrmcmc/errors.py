@@ -4,7 +4,8 @@ import inspect
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 from typing import Any, TypeVar
@@ -40,20 +41,28 @@ def warn(message: str, *, kind: object = None) -> None:
     warnings.warn(message, MCMCWarning, stacklevel=level)
 
 
+@contextmanager
+def holding_warnings() -> Iterator[list[tuple[object, str]]]:
+    """Collect the kind and the message of each of our warnings, in place of giving it."""
+    held: list[tuple[object, str]] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
 def for_each_variant(function: Callable[[Any], Result], variants: Mapping[Any, Any]) -> dict[Any, Result]:
     """Call a function on each variant. An error names its variant, and warnings of one kind become one."""
     results, kinds = {}, defaultdict(list)
     for name, variant in variants.items():
-        held: list[tuple[object, str]] = []
-        token = _held.set(held)
         try:
-            results[name] = function(variant)
+            with holding_warnings() as held:
+                results[name] = function(variant)
         except ValueError as error:
             if type(error) is ValueError and len(error.args) == 1:
                 error.args = (f"In {name!r}: {error}",)
             raise
-        finally:
-            _held.reset(token)
         for kind, message in held:
             kinds[kind].append((name, message))
     for kind, ((name, message), *others) in kinds.items():
