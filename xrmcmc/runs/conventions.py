@@ -36,7 +36,11 @@ ENSEMBLE = "ensemble__"
 MARKS = (WARMUP_REMOVED, ENSEMBLE, PRESENT)
 MARKS_COPY = "marks__"  # See `runs.marks`.
 VARIANT_RECORD = "variant_record__"  # Each variant's attributes, as JSON.
+OWN_DRAW = "own_draw__"  # Each variant's own draw labels, where `combine` had to number the draws afresh.
 
+FACTOR_ATTRIBUTE = "factor"  # On a coordinate that tables show beside the runs' names: its place among the others.
+KEYED_ATTRIBUTE = "named_by_factors"  # On the coordinate of the runs: its labels only spell out the factors.
+KEY_ATTRIBUTE = "variant_key"  # On a run of a study: its name or factors, as JSON.
 GROUP_ATTRIBUTE = "grouped_by"  # On the coordinate of a dimension that was given to `groupby`.
 SELECTED_ATTRIBUTE = "selected"  # On a variable that is covered only because `select` named it.
 STATISTICS_ATTRIBUTE = "statistics_in"  # On a posterior group: the group beside it that has the sampler's statistics.
@@ -62,7 +66,7 @@ def is_summarised(name: Hashable) -> bool:
 
 def is_mark(name: Hashable) -> bool:
     """Whether a variable only says what the other variables hold."""
-    return name in MARKS or name in (MARKS_COPY, VARIANT_RECORD)
+    return name in MARKS or name in (MARKS_COPY, VARIANT_RECORD, OWN_DRAW)
 
 
 def in_group(group: str, name: Hashable) -> str:
