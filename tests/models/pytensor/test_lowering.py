@@ -89,3 +89,18 @@ def test_other_uses_of_pytensor_are_as_they_were():
 
     node = pytensor.scalar.exp(pytensor.scalar.float64()).owner
     assert numba_funcify_and_cache_key(node.op, node=node)[0].py_func.__name__ == "exp"
+
+
+@pytest.mark.parametrize("functions", [elementary.WIDE, elementary.NARROW], ids=["wide", "narrow"])
+@pytest.mark.parametrize("name", ["gammaln", "psi"])
+def test_the_gamma_functions_agree_with_scipy(functions, name):
+    function, rng = functions[name], np.random.default_rng(1)
+    over_all = numba.njit(lambda values: np.array([function(value) for value in values]), error_model="numpy")
+    edges = [0.0, -0.0, 1.0, 2.0, 10.0, -1.0, -2.0, -0.5, -1e17, np.inf, -np.inf, np.nan, 1e308]
+    x = np.concatenate([rng.uniform(0, 25, 5000), 10 ** rng.uniform(-300, 300, 5000), edges])
+    np.testing.assert_allclose(over_all(x), getattr(special, name)(x), rtol=1e-15, atol=1e-14)
+    negative = np.concatenate([rng.uniform(-40, 0, 5000), -(10 ** rng.uniform(-300, 0, 500))])
+    # Near its poles, SciPy's digamma loses digits that Euler's formula keeps.
+    reflected = special.psi(1 - negative) - np.pi / np.tan(np.pi * (negative - np.rint(negative)))
+    exact = reflected if name == "psi" else special.gammaln(negative)
+    np.testing.assert_allclose(over_all(negative), exact, rtol=1e-13, atol=1e-13)

@@ -1,5 +1,6 @@
 """Loops for the linear algebra in which calling BLAS or LAPACK costs more than the arithmetic."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -88,7 +89,8 @@ def _is_small(*variables: Any) -> bool:
 
 def _product(node: Any) -> str | None:
     if not is_matrix_by_vector(node):
-        return _PRODUCT if _is_small(*node.inputs) else None
+        lengths = [*node.inputs[0].type.shape, node.inputs[1].type.shape[1]]
+        return _PRODUCT if None not in lengths and math.prod(lengths) <= LARGEST**3 else None
     if node.inputs[1].type.shape[1] == 1:
         return _BY_VECTOR.format(operands="left, right", shape="rows, 1")
     return _BY_VECTOR.format(operands="right.T, left.T", shape="1, rows")

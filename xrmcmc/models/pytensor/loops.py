@@ -9,6 +9,7 @@ from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor
 
 ELEMENTARY = {ps.Exp: "exp", ps.Log: "log", ps.Log1p: "log1p", ps.Softplus: "softplus", ps.Sigmoid: "sigmoid"}
+ELEMENTARY |= {ps.GammaLn: "gammaln", ps.Psi: "psi"}
 SHORTEST = 16
 # Arithmetic and logic. PyTensor's other scalar operations call a library, or branch.
 _INSTRUCTIONS = (

@@ -125,8 +125,21 @@ def fit_for_nuts(window: Window, metric: Metric, kind: str) -> Shape:
         held = draws[fitted:], slopes[fitted:]
         loss, best = min(((_loss(shape, *held), shape) for shape in (sparse, dense)), key=itemgetter(0))
         if loss < 0.97 * _loss(diagonal, *held):  # Correlations that win by chance cause divergences.
-            return best
+            return _cautious(best, draws, slopes)
     return diagonal
+
+
+def _cautious(shape: Shape, draws: np.ndarray, slopes: np.ndarray) -> Shape:
+    """Stretch each axis less, the further the posterior is from Gaussian along it.
+
+    A hierarchy's correlations change with its scales. A metric that trusts their average diverges in the tails, and
+    seldom goes there. Along a Gaussian axis, the product of the draws' and the gradients' variances is 1.
+    """
+    along = (draws / shape.scale) @ shape.directions.T, (slopes * shape.scale) @ shape.directions.T
+    product = np.mean(along[0] ** 2, axis=0) * np.mean(along[1] ** 2, axis=0)
+    logs = np.log(shape.stretch)
+    doubt = np.minimum(np.log(np.maximum(product, 1)), np.abs(logs) / 2)
+    return shape._replace(stretch=np.exp(logs - np.sign(logs) * doubt))
 
 
 def _loss(shape: Shape, draws: np.ndarray, slopes: np.ndarray) -> float:
