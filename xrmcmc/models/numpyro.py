@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -16,6 +16,7 @@ from numpyro import handlers
 from numpyro.distributions import Unit, biject_to, constraints
 from numpyro.infer import init_to_uniform
 from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
+from numpyro.primitives import Messenger
 
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.io.arviz.names import SOURCE_ATTRIBUTE
@@ -23,7 +24,8 @@ from xrmcmc.models.data import LOG_LIK, Data, is_recordable, is_reserved
 from xrmcmc.models.functions import UserFunction, describe
 from xrmcmc.models.jax import by_position, gradient_of, in_64_bits, named, on_device
 from xrmcmc.models.parameters import Integer, Parameter, Placed, Real, place, shaped_values
-from xrmcmc.models.target import Recorded, Transformed, log_lik_name, recorded_dtype
+from xrmcmc.models.target import KEPT, Densities, Parts, Recorded, Transformed, log_lik_name, recorded_dtype, with_kept
+from xrmcmc.models.parts.gradients import without_kept
 from xrmcmc.runs.conventions import in_group
 
 Site = Mapping[str, Any]
@@ -46,6 +48,8 @@ class NumPyroModel(Transformed):
         self._shown: dict[str, Placed] = {}  # The latent sites, in the shapes of their values.
         self._observed: dict[str, Recorded] = {}
         self._known: dict[str, Any] = {}  # The observed values that take no computing.
+        self._factors: list[str] = []
+        self._term_shapes: dict[str, tuple[int, ...]] = {}  # Of the observed sites' densities.
         self.parameters: dict[str, Placed] = {}
         self.transformed: list[str] = []
         self.size = 0
@@ -59,8 +63,7 @@ class NumPyroModel(Transformed):
             raise ValueError("The NumPyro model has no latent sample site, so there is nothing to sample.")
         self._discrete = [name for name, parameter in self.parameters.items() if parameter.is_integer]
         self.centre = np.concatenate([np.clip(0, p.table["lower"], p.table["upper"]) for p in self.parameters.values()])
-        self.gradient = gradient_of(self._log_density, self.parameters) if self._continuous(self.parameters) else None
-        self.terms = [by_position("log_density", self._log_density, self.parameters)] if self._discrete else []
+        self.terms, self.gradient = self._densities(self._log_density, self.parameters)
         self.likelihood = by_position("log_likelihood", self._pointwise, self.parameters) if self._observed else None
         self._data = self._find_data()
 
@@ -101,11 +104,15 @@ class NumPyroModel(Transformed):
                 self._observed[name] = self._variable(name, site, site["value"])
                 if not isinstance(site["value"], jax.core.Tracer):
                     self._known[name] = site["value"]
+            elif site["type"] == "sample":
+                self._factors.append(name)
         for ours, (site, term) in self._terms(sites).items():
             if ours in self._recorded:
                 raise ValueError(f"The run needs the name {ours!r}. Give that site another.")
             source = {SOURCE_ATTRIBUTE: f"log_likelihood/{site['name']}"} if site["is_observed"] else None
             self._recorded[ours] = self._variable(site["name"], site, term, events=0)._replace(name=ours, attrs=source)
+            if site["is_observed"]:
+                self._term_shapes[site["name"]] = jnp.shape(term)
 
     def _add_parameter(self, site: Site) -> None:
         name, shape, support = site["name"], jnp.shape(site["value"]), site["fn"].support
@@ -161,8 +168,13 @@ class NumPyroModel(Transformed):
         model = handlers.substitute(self._function, free | constrain_fn(*self._given(free)))
         return handlers.trace(model).get_trace(*self._args, **self._kwargs)
 
-    def _log_density(self, flat: Any) -> Any:
-        total = -potential_energy(*self._given(named(self.parameters, flat)))
+    def _densities(self, density: Callable[[Any], Any], inputs: Mapping[str, Placed]) -> Densities:
+        gradient = gradient_of(density, inputs) if self._continuous(self.parameters) else None
+        return Densities([by_position("log_density", density, inputs)] if self._discrete else [], gradient)
+
+    def _log_density(self, flat: Any, masks: Mapping[str, Any] | None = None) -> Any:
+        model, *given = self._given(named(self.parameters, flat))
+        total = -potential_energy(_Masking(model, masks) if masks else model, *given)
         sites = self._sites(flat) if self._discrete else {}
         for name in self._discrete:  # Its bounds may depend on other sites, and `log_prob` need not respect them.
             total = jnp.where(jnp.all(sites[name]["fn"].support(sites[name]["value"])), total, -jnp.inf)
@@ -198,6 +210,22 @@ class NumPyroModel(Transformed):
 
     def variables(self) -> list[Recorded]:
         return list(self._recorded.values())
+
+    def parts(self) -> Parts:
+        masks = dict.fromkeys([*self._observed, *self._factors], False)
+        prior = partial(self._densities, partial(self._log_density, masks=masks), self.parameters)
+        return Parts(prior, self._masked, bool(masks), self._factors)
+
+    def _masked(self, shape: tuple[int, ...]) -> Densities:
+        inputs = with_kept(self.parameters, shape)
+
+        def log_density(flat: Any) -> Any:
+            masks, kept = {}, flat[inputs[KEPT].span] > 0
+            for name, own in self._term_shapes.items():
+                masks[name], kept = kept[: math.prod(own)].reshape(own), kept[math.prod(own) :]
+            return self._log_density(flat, masks)
+
+        return without_kept(self._densities(log_density, inputs))
 
     @cached_property
     def _expansion(self) -> tuple[Any, int]:
@@ -285,6 +313,18 @@ class NumPyroModel(Transformed):
         if places := self._values().missing(self._data):
             return f"The data hold NaN at {first_few(places)}. Leave out those observations, or fill them in."
         return ""
+
+
+class _Masking(Messenger):
+    """Leaves out of the density those terms of some sites where their masks are false."""
+
+    def __init__(self, model: Callable[..., Any], masks: Mapping[str, Any]) -> None:
+        super().__init__(model)
+        self._masks = masks
+
+    def process_message(self, site: dict[str, Any]) -> None:
+        if site["type"] == "sample" and site["name"] in self._masks:
+            site["fn"] = site["fn"].mask(self._masks[site["name"]])
 
 
 def _is_latent(site: Site) -> bool:

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from xrmcmc.models.data import LOG_LIK, Data
 from xrmcmc.models.functions import UserFunction
-from xrmcmc.models.parameters import Placed, unpack
+from xrmcmc.models.parameters import Placed, Real, place, unpack
+
+KEPT = "kept__"  # See `with_kept`.
 
 
 class Recorded(NamedTuple):
@@ -21,6 +23,31 @@ class Recorded(NamedTuple):
     shape: tuple[int, ...] = ()
     dtype: Any = float
     attrs: Mapping[str, Any] | None = None
+
+
+class Densities(NamedTuple):
+    """One log density, in the two forms that `Target` describes."""
+
+    terms: Sequence[UserFunction]
+    gradient: UserFunction | None
+
+
+class Parts(NamedTuple):
+    """How a target makes the densities that lack all or some of its likelihood."""
+
+    prior: Callable[[], Densities]
+    # For a pointwise likelihood of some shape. The functions take a position that `with_kept` has lengthened.
+    masked: Callable[[tuple[int, ...]], Densities]
+    has_data: bool  # Whether the density is more than the prior.
+    others: Sequence[str] = ()  # The names of what is neither prior nor observed, such as PyMC's potentials.
+
+
+def with_kept(parameters: Mapping[str, Placed], shape: tuple[int, ...]) -> dict[str, Placed]:
+    """The parameters, followed by a 1 for each term of the likelihood that counts and a 0 for each that does not.
+
+    As these numbers are an input of the compiled code, it serves for any choice of observations.
+    """
+    return {**parameters, KEPT: place(KEPT, Real(shape=shape), sum(p.size for p in parameters.values()), {})}
 
 
 def recorded_dtype(dtype: Any) -> Any:
@@ -79,6 +106,10 @@ class Target(Protocol):
 
     def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
         """A sentence on what may keep the density, or these functions, from being finite anywhere. Or nothing."""
+
+    def parts(self) -> Parts | None:
+        """None unless the prior and the likelihood are known apart."""
+        return None
 
     def free_values(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
         """The parts of a position that give some parameters these values."""

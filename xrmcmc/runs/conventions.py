@@ -23,7 +23,7 @@ RUNG_PAIR = "rung_pair__"
 INVERSE_TEMPERATURE = "inverse_temperature__"
 RUNG_LOG_LIK = "rung_log_lik__"  # The whole log-likelihood at each rung, where the ladder leads to a proper prior.
 SWAP_RATE = "swap_rate__"  # The probability of a swap between a rung and the next.
-ROUND_TRIPS = "round_trips__"  # The states that have come down from the hottest rung since the last draw.
+ROUND_TRIPS = "round_trips__"  # How many states have so far come down from the hottest rung to the posterior's.
 
 LOG_WEIGHT = "log_weight__"  # Importance weights, which need not sum to anything.
 PARETO_K = "pareto_k__"  # Of each run's weights, before `reweight` smoothed them or `resample` spent them.

@@ -12,11 +12,11 @@ from xrmcmc.models.functions import describe
 from xrmcmc.models.parameters import unpack
 from xrmcmc.models.target import Transformed
 from xrmcmc.models.validation import located
-from xrmcmc.sampling._native.adaptors import Adaptor
-from xrmcmc.sampling._native.calls import Callback, Sweep, invoke, load
+from xrmcmc.sampling._native.bindings import Bindings
+from xrmcmc.sampling._native.calls import Sweep, invoke, load
 from xrmcmc.sampling.adaptation.windows import window_ends
 from xrmcmc.sampling.density import Density
-from xrmcmc.sampling.recording import CHAIN_STATISTICS
+from xrmcmc.sampling.recording import CHAIN_STATISTICS, width_of
 from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.steps import chain_kernel as kernel
 from xrmcmc.sampling.steps.base import Setting, Step
@@ -48,16 +48,16 @@ class Runner:
         adapting: AbstractContextManager[Any],
     ) -> None:
         self._target, self._sweep, self._rng, self._adapting = density.target, sweep, rng, adapting
-        self._errors: list[BaseException] = []
-        self._adaptors: list[Adaptor] = []
         size, prepared = start.size, density.prepared
         self._trial, slopes = _own_vector(size), _own_vector(size)
         self._trial[:] = start
+        self._bind = Bindings(self._trial, rng)
         log_lik = _own_vector(0 if log_lik_shape is None else math.prod(log_lik_shape))
-        statistics = _own_vector(CHAIN_STATISTICS + sum(len(step.statistics) for step in sweep))
+        statistics = _own_vector(CHAIN_STATISTICS + sum(map(width_of, sweep)))
         gradient = self._bind(prepared.gradient, slopes) if any(step.needs_gradient for step in sweep) else None
         # If every step takes the density with its gradient, the density alone need not be compiled.
-        is_enough = all(step.needs_gradient for step in sweep) or (gradient and prepared.density is prepared.gradient)
+        is_enough = all(step.needs_gradient for step in sweep if step.names)
+        is_enough = gradient and (is_enough or prepared.density is prepared.gradient)
         self.chain = kernel.Chain(
             rng=rng,
             values=(size,),
@@ -65,12 +65,13 @@ class Runner:
             lp=np.nan,
             warmup=settings.warmup,
             density=gradient if is_enough else self._bind(prepared.density, slopes),
+            is_weighted=prepared.is_weighted,
             failed_at=(size,),
         )
         self.chain.values[:] = start
         built, place = [], CHAIN_STATISTICS
         for step in sweep:
-            own, place = statistics[place : place + len(step.statistics)], place + len(step.statistics)
+            own, place = statistics[place : place + width_of(step)], place + width_of(step)
             update = self._bind(density.update(step), self._trial)
             moved = step.moved(self._target)
             setting = Setting(moved, settings.warmup, own, update, gradient, slopes, self._target, self._bind)
@@ -91,15 +92,6 @@ class Runner:
         self._saved: dict[bool, list[np.ndarray]] = {}
         load(kernel.advance)
         self._adapt()
-
-    def _bind(self, adaptor: Adaptor | None, out: np.ndarray) -> Callback:
-        """The callback by which this chain runs an adaptor. That of None is never called."""
-        if adaptor is None:
-            return _NEVER_CALLED
-        callback = adaptor.bind(self._trial, out, self._rng, self._errors)
-        callback.number = len(self._adaptors)
-        self._adaptors.append(adaptor)
-        return callback
 
     @property
     def is_running(self) -> bool:
@@ -166,7 +158,7 @@ class Runner:
         if chain.status == kernel.OBJECTED:
             found = (step.objection(state, self._target) for step, state in zip(self._sweep, self._states))
             return ValueError(next(filter(None, found)))
-        adaptor = self._adaptors[chain.failed_callback]
+        adaptor = self._bind.adaptors[chain.failed_callback]
         label = adaptor.label
         if chain.status == kernel.OUTSIDE:
             drawn = {name: chain.failed_at[p.span].reshape(p.shape) for name, p in parameters.items()}
@@ -181,8 +173,8 @@ class Runner:
                 f"{label} is not finite at {describe(values)}, where another step moved. "
                 "Every conditional must agree with the density."
             )
-        if self._errors:
-            return located(self._errors[0], label, values)
+        if self._bind.errors:
+            return located(self._bind.errors[0], label, values)
         if not self._target.jit:
             return KeyboardInterrupt()  # Nothing else can strike a callback outside its `try`.
         try:  # A compiled adaptor cannot keep its exception, so provoke it again. A random one may need many tries.
@@ -195,6 +187,3 @@ class Runner:
             f"{label} raised an exception, or returned the wrong shape, at {describe(values)}. "
             "Leave out jit=True to see its traceback."
         )
-
-
-_NEVER_CALLED = Callback()

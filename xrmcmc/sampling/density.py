@@ -33,6 +33,8 @@ class Prepared:
         self.checksum = target.data_checksum()
         self.is_gradient_checked = isinstance(target.gradient, GraphFunction)  # Nobody wrote it by hand.
         self.blas: Any = None
+        self.is_weighted = False  # Whether the density lacks some of the model's likelihood.
+        self.partials: dict[Any, Any] = {}  # What `tempering.partial` has made of the target.
 
 
 class Density:

@@ -11,7 +11,7 @@ import xarray as xr
 from xrmcmc.models.functions import GraphFunction
 from xrmcmc.models.parameters import LARGEST_INTEGER
 from xrmcmc.models.target import Recorded, Target, Transformed, has_density
-from xrmcmc.runs.conventions import CHAIN, DIVERGENT, DRAW, LOG_DENSITY, MARKS, PRESENT, WARMUP_REMOVED
+from xrmcmc.runs.conventions import CHAIN, DIVERGENT, DRAW, LOG_DENSITY, LOG_PRIOR, MARKS, PRESENT, WARMUP_REMOVED
 from xrmcmc.runs.marks import mark_present, presence_values
 from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.steps.base import Step
@@ -19,6 +19,11 @@ from xrmcmc.sampling.steps.base import Step
 Part = dict[str, np.ndarray]  # A stretch of draws: the labels under DRAW, and (chain, draw, ...) arrays.
 
 CHAIN_STATISTICS = 3  # In a chain's rows, lp, evaluations and divergent come before the steps' statistics.
+
+
+def width_of(step: Step) -> int:
+    """The numbers that a step's statistics take in a chain's rows. One that is an array is given as `Recorded`."""
+    return sum(math.prod(kind.shape) if isinstance(kind, Recorded) else 1 for kind in step.statistics.values())
 
 
 class Recording:
@@ -43,10 +48,11 @@ class Recording:
             self._add(Recorded(DIVERGENT, dtype=bool), target.size + 2)
         place, uses = target.size + CHAIN_STATISTICS, Counter(field for step in sweep for field in step.statistics)
         for index, step in enumerate(sweep):
-            for field, dtype in step.statistics.items():
+            for field, kind in step.statistics.items():
                 name = f"{field}__" if uses[field] == 1 else f"{field}_{step.names[0]}__"
-                self._add(Recorded(f"{name[:-1]}{index}__" if name in self._places else name, dtype=dtype), place)
-                place += 1
+                name = f"{name[:-1]}{index}__" if name in self._places else name
+                column = kind if isinstance(kind, Recorded) else Recorded(name, dtype=kind)
+                self._add(column, slice(place, place := place + math.prod(column.shape)))
         # A compiled graph writes the likelihood of many draws straight into the run, which spares it two copies.
         self._graph = (
             target.likelihood if target.records_log_lik and isinstance(target.likelihood, GraphFunction) else None
@@ -54,6 +60,8 @@ class Recording:
         self.log_lik_in_rows = None if self._graph else log_lik_shape  # Its shape, if chains are to compute it.
         if log_lik_shape is not None:
             self.columns.append(Recorded("log_lik", target.log_lik_dims(log_lik_shape), log_lik_shape))
+            if target.parts():
+                self.columns.append(Recorded(LOG_PRIOR))
         if self.log_lik_in_rows is not None:
             self._places["log_lik"] = slice(place, None)
 
@@ -71,6 +79,8 @@ class Recording:
 
     def follow(self, earlier: xr.Dataset) -> None:
         """Keep the dimensions, data and attributes of the run that is being continued, whoever gave it them."""
+        # An earlier release did not record the log prior.
+        self.columns = [column for column in self.columns if column.name != LOG_PRIOR or LOG_PRIOR in earlier]
         for index, column in enumerate(self.columns):
             dims = tuple(str(dim) for dim in earlier.variables[column.name].dims if dim not in (CHAIN, DRAW))
             if set(dims) != set(column.dims):
@@ -103,6 +113,9 @@ class Recording:
             self._graph.program(positions, part["log_lik"][chain, draws].reshape(len(rows), -1))
         for name, place in self._places.items():
             part[name][chain, draws] = rows[:, place].reshape(len(rows), *part[name].shape[2:])
+        if LOG_PRIOR in part:  # It is what the likelihood leaves of the density, so it takes no call.
+            likelihood = part["log_lik"][chain, draws].reshape(len(rows), -1).sum(axis=1)
+            part[LOG_PRIOR][chain, draws] = part[LOG_DENSITY][chain, draws] - likelihood
         if LOG_DENSITY in part and max(positions.max(), -positions.min()) > LARGEST_INTEGER / 16:
             # Among floats even an improper posterior has an edge, where chains would seem to converge.
             # An infinite `lp__` there fails `check`. One that was NaN throughout would only count as absent.

@@ -109,6 +109,12 @@ class Expressions:
         """With the Jacobians."""
         return self._ours([self._model.logp()])[0]
 
+    def log_prior(self, *, potentials: bool) -> Any:
+        """The density of the free variables, with the Jacobians."""
+        return self._ours([self._model.logp([*self._model.free_RVs, *(self._model.potentials if potentials else ())])])[
+            0
+        ]
+
     def recorded(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         """The free variables and deterministics, the observed variables' log densities, and the free ones'."""
         model = self._model

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.basic import Constant
+from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import graph_inputs
 
 from xrmcmc.errors import first_few, require_choice, warn
@@ -23,7 +24,7 @@ from xrmcmc.models.parameters import Real, place, shaped_values
 from xrmcmc.models.pymc.expressions import Expressions, shared_in
 from xrmcmc.models.pymc.labels import Labels
 from xrmcmc.models.pytensor.compilation import without_c
-from xrmcmc.models.target import Recorded, Transformed, log_lik_name, recorded_dtype
+from xrmcmc.models.target import Densities, Parts, Recorded, Transformed, log_lik_name, recorded_dtype
 from xrmcmc.runs.conventions import in_group, is_log_likelihood
 
 
@@ -54,6 +55,8 @@ class PyMCModel(Transformed):
         self.terms = [inputs.density(total)] if any(is_whole) or not self.gradient else []
         count = sum(math.prod(term.type.shape) for term in likelihood.values())
         self.likelihood = inputs.likelihood(list(likelihood.values()), (count,)) if likelihood else None
+
+        self._observed = list(likelihood.values())
 
         labels = Labels(source)
         self.coords = labels.coords
@@ -120,6 +123,22 @@ class PyMCModel(Transformed):
 
     def variables(self) -> list[Recorded]:
         return [variable for variable, _ in self._recorded.values()]
+
+    def parts(self) -> Parts:
+        potentials = [potential.name for potential in self.source.potentials]
+        return Parts(self._prior, self._masked, bool(self._observed or potentials), potentials)
+
+    def _prior(self) -> Densities:
+        with without_c():
+            total = rewrite_pregrad(self._expressions.log_prior(potentials=False))
+            return self._expressions.inputs.densities(total, self)
+
+    def _masked(self, shape: tuple[int, ...]) -> Densities:
+        with without_c():
+            inputs, likelihood = self._expressions.inputs.masked(self._observed)
+            # Rewriting works in place, and the terms also serve the code that records them.
+            total = clone_replace(self._expressions.log_prior(potentials=True) + likelihood)
+            return inputs.densities(rewrite_pregrad(total), self)
 
     @cached_property
     def _expansion(self) -> Any:

@@ -1,5 +1,6 @@
 """Expressions in a flat position, and the functions that a target makes of them."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from pytensor.graph.traversal import ancestors
 from xrmcmc.models.functions import GraphFunction
 from xrmcmc.models.parameters import Placed
 from xrmcmc.models.pytensor.compilation import Program, without_c
+from xrmcmc.models.target import KEPT, Densities, with_kept
 
 
 class Inputs:
@@ -42,11 +44,27 @@ class Inputs:
 
     def gradient(self, total: Any, value: Any = None) -> GraphFunction:
         """The gradient of `total`, which is 0 in integers. It comes with `value`, by default the total itself."""
-        smooth = [name for name, p in self.parameters.items() if not p.is_integer]
+        moved = {name: p for name, p in self.parameters.items() if name != KEPT}
+        smooth = [name for name, p in moved.items() if not p.is_integer]
         found = pytensor.grad(total, [self.symbols[name] for name in smooth], disconnected_inputs="ignore")
-        slopes = {name: pt.zeros(p.shape) for name, p in self.parameters.items()} | dict(zip(smooth, found))
+        slopes = {name: pt.zeros(p.shape) for name, p in moved.items()} | dict(zip(smooth, found))
         value = total if value is None else value
         return GraphFunction("value_and_gradient", self.parameters, lambda: self.program(value, [[*slopes.values()]]))
+
+    def densities(self, total: Any, like: Any) -> Densities:
+        """A log density, in the forms that another has."""
+        return Densities([self.density(total)] if like.terms else [], like.gradient and self.gradient(total))
+
+    def masked(self, terms: Sequence[Any]) -> tuple["Inputs", Any]:
+        """The inputs that `with_kept` describes, and the sum of those of the terms that they keep."""
+        sizes = [math.prod(term.type.shape) for term in terms]
+        longer = Inputs(with_kept(self.parameters, (sum(sizes),)), self._rewrites)
+        longer.symbols |= self.symbols
+        total = pt.zeros((), "float64")
+        for term, size, end in zip(terms, sizes, np.cumsum(sizes).tolist()):
+            kept = pt.specify_shape(longer.symbols[KEPT][end - size : end].reshape(term.type.shape), term.type.shape)
+            total += pt.switch(kept > 0, term, 0.0).sum()
+        return longer, total
 
     def likelihood(self, terms: Sequence[Any], shape: tuple[int, ...]) -> GraphFunction:
         """The terms, one after another, as an array of that shape."""

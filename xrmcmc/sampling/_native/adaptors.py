@@ -27,7 +27,7 @@ from xrmcmc.numerics.vectors import copy
 from xrmcmc.sampling._native.buffers import in_place
 from xrmcmc.sampling._native.calls import Callback, compile_entry
 from xrmcmc.sampling._native.programs import ProgramCallback
-from xrmcmc.sampling._native.returns import put, total
+from xrmcmc.sampling._native.returns import kept_total, put, total
 from xrmcmc.sampling._native.structs import Vector, array_like
 from xrmcmc.sampling.interruption import ADAPTOR_FILENAME
 
@@ -70,7 +70,8 @@ class _Scope(dict[str, Any]):
     """The globals of a generated function."""
 
     def __init__(self) -> None:
-        super().__init__(total=total, put=put, copy=copy, inf=math.inf, int64=np.int64, __name__="adaptor")
+        super().__init__(total=total, kept_total=kept_total, put=put, copy=copy)
+        self.update(inf=math.inf, int64=np.int64, __name__="adaptor")
 
     def name(self, value: Any) -> str:
         name = f"_{len(self)}"
@@ -210,12 +211,19 @@ def _compiled_argument(
     return f"callback.{field}"
 
 
-def for_density(terms: Sequence[UserFunction]) -> Adaptor:
-    """The result is the sum of the terms. The likelihood is not called where the prior is zero."""
+def for_density(terms: Sequence[UserFunction], kept_from: int | None = None) -> Adaptor:
+    """The result is the sum of the terms. The likelihood is not called where the prior is zero.
+
+    From the place `kept_from` on, the trial values tell which of the likelihood's terms count.
+    """
     if terms and isinstance(terms[0], GraphFunction):
         return GraphAdaptor(terms[0])
-    lines = [f"if result > -inf: result += total({{{index}}})" for index in range(len(terms))]
-    return Adaptor(["result = 0.0", *lines], terms)
+    lines = ["result = 0.0"]
+    for index, term in enumerate(terms):
+        is_masked = kept_from is not None and term.role == "log_likelihood"
+        summed = f"kept_total({{{index}}}, trial[{kept_from}:])" if is_masked else f"total({{{index}}})"
+        lines.append(f"if result > -inf: result += {summed}")
+    return Adaptor(lines, terms)
 
 
 def for_gradient(function: UserFunction, parameters: Sequence[Placed]) -> Adaptor:

@@ -1,0 +1,114 @@
+"""Targets that lack all or some of a model's likelihood. Their compiled code is kept with the model."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+import xarray as xr
+
+from xrmcmc.models.functions import UserFunction
+from xrmcmc.models.target import Densities, Parts, Recorded, Target, Transformed
+from xrmcmc.runs.conventions import PRIOR_ONLY, is_log_likelihood
+from xrmcmc.sampling._native import adaptors
+from xrmcmc.sampling._native.bindings import MaskedAdaptor
+from xrmcmc.sampling.density import Density
+
+
+def parts_for(purpose: str, target: Target) -> Parts:
+    """The target's parts, or an error that says what needs them."""
+    if (parts := target.parts()) is None:
+        raise ValueError(
+            f"{purpose} needs the prior and the likelihood apart. "
+            "Give the Model log_prior= and log_likelihood=, in place of log_density=."
+        )
+    return parts
+
+
+def prior_of(target: Target) -> Target:
+    """The target without its likelihood."""
+    made = Density(target).prepared.partials
+    if "prior" not in made:
+        kind = _TransformedPrior if isinstance(target, Transformed) else _Prior
+        densities = parts_for("prior_only=True", target).prior()
+        made["prior"] = kind(target, densities, _adaptors(target, densities, None))
+    return made["prior"]
+
+
+def keeping(target: Target, kept: np.ndarray) -> Target:
+    """The target with only those terms of its pointwise likelihood at which `kept` is true."""
+    made = Density(target).prepared.partials
+    if kept.shape not in made:
+        densities = parts_for("Refitting", target).masked(kept.shape)
+        made[kept.shape] = densities, _adaptors(target, densities, target.size)
+    densities, shared = made[kept.shape]
+    masked = {inner: inner and MaskedAdaptor(inner, kept) for inner in shared}
+    kind = _TransformedSubset if isinstance(target, Transformed) else _Subset
+    subset = kind(target, densities, [masked[inner] for inner in shared])
+    subset.kept = kept
+    return cast(Target, subset)
+
+
+def _adaptors(target: Target, densities: Densities, kept_from: int | None) -> list[Any]:
+    """Those of the density and of its gradient."""
+    gradient = densities.gradient and adaptors.for_gradient(densities.gradient, list(target.parameters.values()))
+    return [adaptors.for_density(densities.terms, kept_from) if densities.terms else gradient, gradient]
+
+
+@Target.register
+class _Partial:
+    """Another density for a target, which answers for all the rest."""
+
+    def __init__(self, whole: Target, densities: Densities, bound: Sequence[Any]) -> None:
+        self._whole, (self.terms, self.gradient) = whole, densities
+        self.prepared = prepared = copy.copy(whole.prepared)
+        prepared.density, prepared.gradient = bound
+        prepared.sweeps, prepared.partials = {}, {}
+        prepared.is_weighted = prepared.is_gradient_checked = True
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._whole, name)
+
+    def parts(self) -> None:
+        """So no log prior is recorded, and tempering treats the density as a whole."""
+
+
+class _Subset(_Partial):
+    kept: np.ndarray
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return keeping, (self._whole, self.kept)
+
+
+class _Prior(_Partial):
+    likelihood, records_log_lik = None, False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return prior_of, (self._whole,)
+
+    def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
+        return {**self._whole.recorded_data(updates), PRIOR_ONLY: xr.Variable((), np.int8(1))}
+
+
+@Transformed.register
+class _TransformedSubset(_Subset):
+    pass
+
+
+@Transformed.register
+class _TransformedPrior(_Prior):
+    """Such a target has its likelihood among its variables."""
+
+    expand = Transformed.expand
+
+    def variables(self) -> list[Recorded]:
+        return [variable for variable in self._whole.variables() if not is_log_likelihood(variable.name)]
+
+    def expand_into(self, positions: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
+        whole = cast(Transformed, self._whole)
+        unwanted = {
+            v.name: np.empty((len(positions), *v.shape), v.dtype) for v in whole.variables() if v.name not in arrays
+        }
+        whole.expand_into(positions, {**arrays, **unwanted})
