@@ -24,8 +24,8 @@ from xrmcmc.models.data import LOG_LIK, Data, is_recordable, is_reserved
 from xrmcmc.models.functions import UserFunction, describe
 from xrmcmc.models.jax import by_position, gradient_of, in_64_bits, named, on_device
 from xrmcmc.models.parameters import Integer, Parameter, Placed, Real, place, shaped_values
-from xrmcmc.models.target import KEPT, Densities, Parts, Recorded, Transformed, log_lik_name, recorded_dtype, with_kept
 from xrmcmc.models.parts.gradients import without_kept
+from xrmcmc.models.target import KEPT, Densities, Parts, Recorded, Transformed, log_lik_name, recorded_dtype, with_kept
 from xrmcmc.runs.conventions import in_group
 
 Site = Mapping[str, Any]

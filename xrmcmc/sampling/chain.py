@@ -93,6 +93,9 @@ class Runner:
         load(kernel.advance)
         self._adapt()
 
+    def state_of(self, step: Step) -> Any:
+        return self._states[self._sweep.index(step)]
+
     @property
     def is_running(self) -> bool:
         return self.chain.status == kernel.RUNNING

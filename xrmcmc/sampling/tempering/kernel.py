@@ -5,7 +5,6 @@ or else a wide normal distribution. Rung 0 is the chain itself, which its own st
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -95,7 +94,7 @@ class Ladder(Struct):
 
     SAVED = ("hot", "betas", "states", "round_trips", "attempts", "refusals", "gaps", "gap_count")
 
-    steps = ()  # type: Sequence[Struct]  # Not a field: the states of `sweeps`.
+    steps = ()  # type: tuple[Struct, ...]  # Not a field: the states of `sweeps`.
 
     def saved(self, *, in_warmup: bool) -> list[np.ndarray]:
         views = super().saved(in_warmup=in_warmup)

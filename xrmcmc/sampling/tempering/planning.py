@@ -61,8 +61,9 @@ def _plan(density: Density, sweep: Sequence[Step], settings: Settings, starts: S
     plan = Plan(first_betas(wanted if isinstance(wanted, int) else _FIRST_RUNGS).tolist(), True, centre, scale)
     start, given = starts[0], settings.init[0]
     for _ in range(_MOST_PILOTS if wanted == "auto" else 0):
-        runner, _ = _pilot(density, _tempered(density, sweep, plan), settings, start, given, rng)
-        ladder, start, given = runner.states[0], runner.chain.values, dict.fromkeys(target.parameters)
+        tempered = _tempered(density, sweep, plan)
+        runner, _ = _pilot(density, tempered, settings, start, given, rng)
+        ladder, start, given = runner.state_of(tempered[0]), runner.chain.values, dict.fromkeys(target.parameters)
         plan = plan._replace(betas=respaced(ladder, rungs_needed(ladder)).tolist())
         if len(plan.betas) <= 1.25 * len(ladder.betas):  # Rungs that are far apart understate their distance.
             break

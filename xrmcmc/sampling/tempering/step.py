@@ -96,7 +96,7 @@ class Tempering(Step):
             attempts=(rungs - 1,),
             refusals=(rungs - 1,),
         )
-        ladder.steps = [state for _, state in built]
+        ladder.steps = tuple(state for _, state in built)
         return kernel.temper, ladder
 
     def _blend(self, setting: Setting, heat: kernel.Heat, slopes: np.ndarray | None) -> kernel.Blend:
