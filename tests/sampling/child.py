@@ -1,6 +1,7 @@
 """A sampler for the tests to kill or interrupt: `python -m tests.sampling.child <job> [path]`."""
 
 import os
+import signal
 import sys
 import time
 import warnings
@@ -65,12 +66,26 @@ def interrupt_each():
         print(run.attrs["status"], run.sizes["draw"], len(caught), flush=True)
 
 
-if __name__ == "__main__":
-    if sys.argv[1] == "interrupt":
-        import signal
+def fall_asleep_in_workers():
+    parent, calls = os.getpid(), []
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
+    def log_density(x):
+        calls.append(x)
+        if os.getpid() != parent and len(calls) > 500:
+            os.write(1, b"asleep\n")
+            time.sleep(600)
+        return -x * x / 2
+
+    run = xrmcmc.sample(log_density, init={"x": 0.0}, warmup=0, draws=10**6, seed=1, workers=2)
+    print(run.attrs["status"], run.sizes["draw"], flush=True)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
+    if sys.argv[1] == "interrupt":
         interrupt_each()
+    elif sys.argv[1] == "workers":
+        fall_asleep_in_workers()
     else:
         CALLS[1] = int(sys.argv[1])
         stream.CHECKPOINT_SECONDS, driver.ROUND_SECONDS = 0, 0.005

@@ -19,6 +19,7 @@ from xrmcmc.sampling.stopping import conclude, judge_again
 from xrmcmc.sampling.storage.checkpoint import Checkpoint
 from xrmcmc.sampling.storage.memory import Store
 from xrmcmc.sampling.storage.stream import Stream
+from xrmcmc.sampling.workers.pool import Pool
 
 _CHANGED = (
     "The run's draws have been sliced, thinned or changed since it was sampled, so new draws would "
@@ -27,11 +28,17 @@ _CHANGED = (
 
 
 def stream_to(
-    stream: Stream, density: Density, sweep: Sequence[Step], settings: Settings, progress: Progress
+    stream: Stream,
+    density: Density,
+    sweep: Sequence[Step],
+    settings: Settings,
+    progress: Progress,
+    pool: Pool,
+    attrs: Mapping[str, str],
 ) -> xr.Dataset:
     """Start the stream's run, resume it, or return it if it is finished."""
     if stream.stored is None:
-        driver = Driver(density, sweep, settings)
+        driver = Driver(density, sweep, settings, pool=pool, attrs=attrs)
         stream.require_room(driver.recording.bytes_per_draw * (driver.goal - settings.first_label))
     else:
         stored, fingerprint = stream.stored
@@ -45,7 +52,7 @@ def stream_to(
             stream.clear_folder()
             judge_again(earlier, density.target, settings)
             return earlier
-        driver = Driver(density, sweep, settings, fingerprint)
+        driver = Driver(density, sweep, settings, fingerprint, pool=pool)
         driver.recording.follow(earlier)
         if saved := stream.checkpoint(settings.chains):
             count = settings.next_label(saved.iteration) - settings.first_label
@@ -69,6 +76,7 @@ def lengthen(
     settings: Settings,
     fingerprint: Mapping[str, Any],
     progress: Progress,
+    pool: Pool,
 ) -> xr.Dataset:
     """The run with as many draws as `settings` now asks for.
 
@@ -76,7 +84,7 @@ def lengthen(
     """
     if difference := model_difference(density, sweep, fingerprint):
         raise _other_model(difference)
-    driver = Driver(density, sweep, settings, fingerprint)
+    driver = Driver(density, sweep, settings, fingerprint, pool=pool)
     saved = Checkpoint.from_text(run.attrs[STATE], settings.chains)
     part, earlier = _draws_until(run, driver, settings.next_label(saved.iteration))
     is_restored = driver.restore(saved)

@@ -1,22 +1,17 @@
 """All the chains of a run, advanced together in short rounds.
 
 Between rounds every chain has done the same iterations, so the state can be saved and chains can meet. Nothing
-in a chain depends on where rounds end or on which thread runs it.
+in a chain depends on where rounds end or on which thread or process runs it.
 """
 
-import threading
-import time
-from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from xrmcmc.numerics.threads import thread_count
 from xrmcmc.runs.conventions import DRAW
-from xrmcmc.sampling.chain import Runner
-from xrmcmc.sampling.density import SMALLEST_THREADED, Density
+from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.fingerprint import fingerprint_of
 from xrmcmc.sampling.interruption import stopping_on_interrupt
 from xrmcmc.sampling.progress import Progress
@@ -26,18 +21,33 @@ from xrmcmc.sampling.starts import find_starts
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.storage.checkpoint import Checkpoint
 from xrmcmc.sampling.storage.memory import Store
+from xrmcmc.sampling.workers.blueprint import Blueprint, resume
+from xrmcmc.sampling.workers.elsewhere import RoundsElsewhere
+from xrmcmc.sampling.workers.here import Record, RoundsHere
+from xrmcmc.sampling.workers.pool import Pool
 from xrmcmc.version import __version__
 
 ROUND_SECONDS = 0.2
 
 
 class Driver:
-    """Chains at their starts. `fingerprint` is that of the stored run, if this one continues it."""
+    """Chains at their starts. `fingerprint` is that of the stored run, if this one continues it.
+
+    `attrs` are further attributes for the run.
+    """
 
     def __init__(
-        self, density: Density, sweep: Sequence[Step], settings: Settings, fingerprint: Mapping[str, Any] | None = None
+        self,
+        density: Density,
+        sweep: Sequence[Step],
+        settings: Settings,
+        fingerprint: Mapping[str, Any] | None = None,
+        *,
+        pool: Pool | None = None,
+        attrs: Mapping[str, str] | None = None,
     ) -> None:
         self.density, self.sweep, self.settings = density, sweep, settings
+        self._pool, self._attrs = pool or Pool(), attrs or {}
         target, rngs = density.target, self._generators(0)
         starts = find_starts(density, sweep, settings.init, rngs)
         target.review(starts[0])
@@ -49,7 +59,6 @@ class Driver:
         self.recording = Recording(target, sweep, settings, log_lik_shape, data)
         self.goal = settings.draws  # Kept draws per chain.
         self.tail: list[Part] = []  # What the chains drew in a round that was cut short.
-        self._round = 8 if target.jit else 1
         self._stopped = False
         self._start(starts, settings.init, rngs)
 
@@ -63,12 +72,15 @@ class Driver:
     def _start(
         self, starts: Sequence[np.ndarray], given: Sequence[Collection[str]], rngs: Sequence[np.random.Generator]
     ) -> None:
-        # A small fit is many short NumPy calls, which slow down when two threads trade the interpreter lock.
-        adapting = threading.Lock() if self.density.target.size < SMALLEST_THREADED else nullcontext()
-        self.runners = [
-            Runner(self.density, self.sweep, self.settings, rng, start, names, self.recording.log_lik_in_rows, adapting)
-            for rng, start, names in zip(rngs, starts, given)
-        ]
+        density, pool, shape = self.density, self._pool, self.recording.log_lik_in_rows
+        blueprint = Blueprint(density.target, self.sweep, self.settings, self.fingerprint, starts, given, shape)
+        self.runners = blueprint.runners(density, dict(enumerate(rngs)))
+        self._rounds: RoundsHere | RoundsElsewhere
+        # Threads serve compiled chains as well as processes would, and spare each a start and a compilation.
+        if pool.is_cluster or (pool.is_elsewhere and not density.target.jit and len(starts) > 1):
+            self._rounds = RoundsElsewhere(density, self.runners, pool, 2 * ROUND_SECONDS, blueprint)
+        else:
+            self._rounds = RoundsHere(density, self.runners, pool, ROUND_SECONDS)
         self._meet(0)
 
     def _meet(self, iteration: int) -> None:
@@ -86,6 +98,7 @@ class Driver:
     def header(self) -> dict[str, Any]:
         """The attributes that repeat the run."""
         return {
+            **self._attrs,
             "sampler": f"xrmcmc {__version__}",
             "seed": str(self.settings.seed),
             "steps": "; ".join(self.fingerprint["steps"]),
@@ -106,8 +119,7 @@ class Driver:
         if not saved.words or not self.runners[0].fits(saved.words[0], saved.iteration):
             return False
         for runner, words in zip(self.runners, saved.words):
-            runner.restore(words, saved.iteration)
-            runner.chain.iteration = saved.iteration
+            resume(runner, words, saved.iteration)
         self._meet(saved.iteration)
         return True
 
@@ -116,10 +128,8 @@ class Driver:
         iteration = self.settings.iteration_at(label)
         given = [self.density.target.parameters] * len(starts)
         self._start(starts, given, self._generators(1 + label - self.settings.first_label))
-        for runner in self.runners:
-            runner.loop.first_recorded = iteration
         with stopping_on_interrupt(self._stop):
-            failure = self._run(min(iteration, self.settings.warmup), self.recording.empty(0, 0), Store(), progress)
+            failure = self._run(min(iteration, self.settings.warmup), lambda *_: None, Store(), progress)
         if failure is not None:
             raise failure
         for runner in self.runners:
@@ -132,64 +142,39 @@ class Driver:
             while self.iteration < self.settings.iteration_at(self.goal):
                 first, most = self.next_label, store.most_draws(self.recording.bytes_per_draw)
                 part = self.recording.empty(first, min(self.goal - first, most))
-                failure = self._run(self.settings.iteration_at(first + part[DRAW].size), part, store, progress)
+                filled = [0] * len(self.runners)
+                end = self.settings.iteration_at(first + part[DRAW].size)
+                failure = self._run(end, partial(self._write, part, filled), store, progress)
                 done = self.next_label - first
                 store.add(stretch_of(part, 0, done), self.checkpoint())
                 if failure is not None:
-                    self.tail = [padded(part, done, self._filled)]
+                    self.tail = [padded(part, done, filled)]
                     return failure
         return KeyboardInterrupt() if self._stopped else None
 
+    def spread(self, function: Callable[[Density, Any], Any], arguments: Sequence[Any]) -> list[Any]:
+        """Call a function of the density and an argument for each argument, on the workers if there are any."""
+        return self._rounds.spread(function, arguments)
+
     def _stop(self) -> None:
         self._stopped = True
-        for runner in self.runners:
-            runner.chain.stop = 1
+        self._rounds.stop()
 
-    def _run(self, end: int, part: Part, store: Store, progress: Progress) -> BaseException | None:
-        """Fill a part in rounds, until iteration `end`, a failure, or the store's wish for what there is."""
-        jit, self._filled = self.density.target.jit, [0] * len(self.runners)
-        pool = ThreadPoolExecutor(min(thread_count(), len(self.runners)))
-        with self.density.single_threaded_blas(), pool:
+    def _write(self, part: Part, filled: list[int], chain: int, rows: np.ndarray) -> None:
+        self.recording.write(part, chain, filled[chain], rows)
+        filled[chain] += len(rows)
+
+    def _run(self, end: int, record: Record, store: Store, progress: Progress) -> BaseException | None:
+        """Go on in rounds, until iteration `end`, a failure, or the store's wish for what there is."""
+        with self._rounds.running():
             while self.iteration < end:
-                began, until = time.monotonic(), min(end, self.iteration + self._round)
                 try:
-                    self._run_round(until, part, pool)
+                    until = self._rounds.advance(self.iteration, end, record)
                 except BaseException as error:
                     return error
-                if failed := [runner for runner in self.runners if not runner.is_running]:
-                    return min(failed, key=lambda runner: runner.chain.status).failure()
-                pace = (time.monotonic() - began + 1e-6) / (until - self.iteration)
-                self._round = max(1, min(int(ROUND_SECONDS / pace), self._round * (256 if jit else 4)))
                 self._meet(until)
                 phase = "warm-up" if until < self.settings.warmup else "sampling"
                 progress.show(until, self.settings.iteration_at(self.goal), phase)
                 if store.is_due():
                     break
         return None
-
-    def _run_round(self, until: int, part: Part, pool: ThreadPoolExecutor) -> None:
-        if not self.density.target.jit:  # Python functions hold the interpreter lock, and may not be thread-safe.
-            with np.errstate(all="ignore"):
-                for index in range(len(self.runners)):
-                    self._run_chain(index, until, part)
-            return
-        # The calling thread only waits for compiled chains, so that it stays free to hear Ctrl-C.
-        jobs = [pool.submit(self._run_chain, index, until, part) for index in range(len(self.runners))]
-        try:
-            while wait(jobs, timeout=0.1).not_done:
-                pass
-            for job in jobs:
-                job.result()
-        except BaseException:
-            self._stop()
-            wait(jobs)
-            raise
-
-    def _run_chain(self, index: int, until: int, part: Part) -> None:
-        def record(rows: np.ndarray) -> None:
-            self.recording.write(part, index, self._filled[index], rows)
-            self._filled[index] += len(rows)
-
-        self.runners[index].run_to(until, record)
-        if not self.runners[index].is_running:
-            self._stop()

@@ -2,16 +2,31 @@
 
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 from typing import Any
 
 DELAY = 0.5
+_listener: ContextVar[Callable[[], None] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def on_each_round(listener: Callable[[], None]) -> Iterator[None]:
+    """Have a function called after each round of any run in the block, whether or not that shows a bar."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 class Progress:
     """A context manager. The bar ends by showing `outcome`."""
 
-    def __init__(self, wanted: bool) -> None:
+    def __init__(self, wanted: bool, unit: str = "iterations") -> None:
+        self._unit = unit
         self._in_notebook = "ipykernel" in sys.modules
         self._shown = wanted and (self._in_notebook or (sys.stderr is not None and sys.stderr.isatty()))
         self._start = 0.0  # When the first round ended, since compiling is no progress.
@@ -25,6 +40,12 @@ class Progress:
         self.close()
 
     def show(self, done: int, total: int, phase: str) -> None:
+        """A round has ended."""
+        if listener := _listener.get():
+            listener()
+        self.draw(done, total, phase)
+
+    def draw(self, done: int, total: int, phase: str) -> None:
         self._start = self._start or time.monotonic()
         if not self._shown or time.monotonic() - self._start < DELAY:
             return
@@ -33,7 +54,9 @@ class Progress:
                 from tqdm.auto import tqdm
             else:
                 from tqdm import tqdm
-            self._bar = tqdm(desc=phase, total=total, initial=done, unit=" iterations", dynamic_ncols=True)
+            self._bar = tqdm(
+                desc=phase, total=total, initial=done, unit=f" {self._unit}", miniters=0, dynamic_ncols=True
+            )
         self._bar.total = total
         self._bar.set_description(phase, refresh=False)
         self._bar.update(done - self._bar.n)

@@ -3,16 +3,17 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from xrmcmc.errors import require_count
+from xrmcmc.errors import require_choice, require_count
 from xrmcmc.models.model import Model
 from xrmcmc.models.parameters import Real
-from xrmcmc.models.pymc.recognition import compiled_if_pymc
-from xrmcmc.models.target import Target, Transformed
+from xrmcmc.models.pymc.recognition import compiled_if_pymc, is_pymc_model
+from xrmcmc.models.target import Target
 from xrmcmc.runs.conventions import DRAW
 from xrmcmc.runs.variants.each import as_alone
 from xrmcmc.sampling.progress import Progress
@@ -20,6 +21,8 @@ from xrmcmc.sampling.settings import SETTINGS, STATE, Settings, checked_goal, ch
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.choice import plan_sweep
 from xrmcmc.sampling.storage.memory import Store
+from xrmcmc.sampling.studies.batch import Batch, Job, run_batch
+from xrmcmc.sampling.workers.pool import Pool
 
 Init = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 
@@ -38,6 +41,7 @@ def sample(
     target_ess: float | None = None,
     max_draws: int | None = None,
     to: str | os.PathLike[str] | None = None,
+    workers: Any = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Draw from a model's posterior.
@@ -72,6 +76,9 @@ def sample(
     to : path, optional
         Stream to this netCDF file. The same call resumes a run that was killed, and returns a finished one.
         A file or folder of another model, other data or other settings is refused and left alone.
+    workers : int or dask.distributed.Client, optional
+        Run the chains in so many processes, or on a cluster; compiled chains take so many threads instead.
+        The draws do not depend on the number. With any `workers`, BLAS is kept to one thread in each.
     progress : bool, default True
         Show a bar in terminals and notebooks.
 
@@ -97,6 +104,29 @@ def sample(
     >>> run["x"].shape, round(float(run["x"].mean()))
     ((4, 1000), 3)
     """
+    options = dict(locals())
+    return _sample_one(**options)
+
+
+def _sample_one(
+    model: Any,
+    steps: Any,
+    *,
+    chains: int,
+    warmup: int,
+    draws: int,
+    seed: Any,
+    init: Init,
+    thin: int,
+    keep_warmup: bool,
+    target_ess: float | None,
+    max_draws: int | None,
+    to: str | os.PathLike[str] | None,
+    workers: Any,
+    progress: bool,
+    attrs: Mapping[str, str] | None = None,
+) -> xr.Dataset:
+    pool = Pool(workers)
     chains, draws = require_count("chains", chains), require_count("draws", draws)
     warmup, thin = require_count("warmup", warmup, least=0), require_count("thin", thin)
     target_ess, max_draws = checked_goal(target_ess, max_draws, draws)
@@ -114,20 +144,64 @@ def sample(
 
     if to is None:
         (store := Store()).require_room(least)
-        with Progress(progress) as bar:
-            return conclude(Driver(Density(target), sweep, settings), store, bar)
+        with pool, Progress(progress) as bar:
+            return conclude(Driver(Density(target), sweep, settings, pool=pool, attrs=attrs), store, bar)
 
     from xrmcmc.sampling.continuation import stream_to
     from xrmcmc.sampling.storage.stream import Stream
 
-    with Stream(to) as stream, Progress(progress) as bar:
+    with Stream(to) as stream, pool, Progress(progress) as bar:
         if stream.stored is None:
             stream.require_room(least)
         else:
             sweep = plan_sweep(target, steps, stream.stored[1]["steps"])
             if seed is None:
                 settings = replace(settings, seed=stream.stored[0].seed)
-        return stream_to(stream, Density(target), sweep, settings, bar)
+        return stream_to(stream, Density(target), sweep, settings, bar, pool, attrs or {})
+
+
+def sample_each(
+    calls: Mapping[Any, Mapping[str, Any]],
+    *,
+    workers: Any = None,
+    progress: bool = True,
+    unit: str = "runs",
+    keep_going: bool = True,
+    keep: Callable[[Any, xr.Dataset], Any] | None = None,
+) -> Batch:
+    """Make many calls of `sample`, each given by its arguments, with one call on each worker at a time.
+
+    A call may also have `attrs`, which its run gains. `run_batch` describes the rest.
+    """
+    defaults = {"steps": None, **(sample.__kwdefaults__ or {}), "progress": False}
+    reviewed: set[Any] = set()
+    jobs = {}
+    for name, call in calls.items():
+        for option in call:
+            require_choice("option of sample:", option, ["model", *defaults, "attrs"])
+        options = defaults | dict(call)
+        jobs[name] = Job(partial(_sample_one, **options), partial(_review, options, reviewed))
+    with Pool(workers) as pool, Progress(progress, unit) as bar:
+        return run_batch(jobs, pool, bar, keep_going=keep_going, keep=keep)
+
+
+def _review(options: Mapping[str, Any], reviewed: set[Any], run: xr.Dataset) -> None:
+    """Refuse a worker's run that the model here would not give. One run stands for all with the same functions."""
+    from xrmcmc.sampling.density import Density
+    from xrmcmc.sampling.fingerprint import explains_draws, model_difference
+    from xrmcmc.sampling.workers.blueprint import other_model_in_worker
+
+    fingerprint = Settings.from_text(run.attrs[SETTINGS])[1]
+    if is_pymc_model(options["model"]) or (code := repr(fingerprint["code"])) in reviewed:  # A graph travels whole.
+        return
+    reviewed.add(code)
+    density = Density(_as_target(options["model"], options["init"]))
+    sweep = plan_sweep(density.target, options["steps"], fingerprint["steps"])
+    if model_difference(density, sweep, fingerprint) or not explains_draws(density, run):
+        error = other_model_in_worker()
+        if options["to"] is not None:
+            error.add_note(f"Delete the archives that this call wrote, such as {options['to']}.")
+        raise error
 
 
 def extend(
@@ -138,6 +212,7 @@ def extend(
     steps: Step | Sequence[Step] | None = None,
     target_ess: float | None = None,
     max_draws: int | None = None,
+    workers: Any = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Lengthen a run, with the very draws that one longer call of `sample` gives.
@@ -153,7 +228,7 @@ def extend(
         Further draws per chain.
     steps : step or sequence of steps, optional
         The steps that `sample` was given. They are needed unless this very `Model` sampled the run.
-    target_ess, max_draws, progress
+    target_ess, max_draws, workers, progress
         As for `sample`. `max_draws` counts the earlier draws too.
 
     Returns
@@ -177,7 +252,7 @@ def extend(
     """
     if not isinstance(run, xr.Dataset):
         raise TypeError(f"extend takes the Dataset that sample returned, then the model, not {type(run).__name__}.")
-    run = as_alone(run) if DRAW in run.dims else run
+    run = as_alone(run) if run.sizes.get(DRAW) else run
     if SETTINGS not in run.attrs or STATE not in run.attrs or DRAW not in run.dims:
         raise ValueError(
             "This run holds no sampler state. Only a run from xrmcmc.sample can be extended; one that is "
@@ -195,22 +270,21 @@ def extend(
     density = Density(_as_target(model, settings.init))
     remembered = density.prepared.sweeps.get(tuple(fingerprint["steps"]))
     sweep = plan_sweep(density.target, remembered if steps is None else steps, fingerprint["steps"])
-    with Progress(progress) as bar:
-        return lengthen(run, density, sweep, settings, fingerprint, bar)
+    with Pool(workers) as pool, Progress(progress) as bar:
+        return lengthen(run, density, sweep, settings, fingerprint, bar, pool)
 
 
 def _on_free_scale(target: Target, init: Any) -> Any:
     """Starts as the position holds them. What is no start is left for `checked_inits` to refuse."""
-    if isinstance(target, Transformed) and isinstance(init, list | tuple):
+    if isinstance(init, list | tuple):
         return [_on_free_scale(target, each) for each in init]
-    return target.free_values(init) if isinstance(target, Transformed) and isinstance(init, Mapping) else init
+    return target.free_values(init) if isinstance(init, Mapping) else init
 
 
 def _as_target(model: Any, init: Any) -> Target:
     model = compiled_if_pymc(model)
-    if isinstance(model, Transformed):
-        model.require_current()
     if not callable(model) and isinstance(model, Target):
+        model.require_current()
         return model
     if not callable(model):
         raise TypeError(

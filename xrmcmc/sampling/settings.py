@@ -1,5 +1,6 @@
 """The settings of a run, checked, and the attributes that record them."""
 
+import hashlib
 import json
 import math
 import secrets
@@ -65,6 +66,11 @@ def checked_seed(seed: Any) -> int:
     if isinstance(seed, np.random.Generator):
         return int.from_bytes(seed.bytes(16))
     return require_count("seed", int(seed) if isinstance(seed, str) and seed.isdecimal() else seed, least=0)
+
+
+def seed_for(seed: int, name: str) -> int:
+    """The seed of one of many runs. It depends on nothing else, and stored studies need it to stay as it is."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {name}".encode(errors="backslashreplace")).digest()[:16])
 
 
 def checked_inits(target: Target, init: Any, chains: int) -> list[dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""Many independent runs from one call."""

@@ -1,0 +1,137 @@
+"""What passes to and from a worker: a call, and its result or exception, with its warnings.
+
+Everything travels as bytes that we pickle ourselves, so that what cannot be sent is an error of that one call.
+"""
+
+import io
+import marshal
+import pickle
+import secrets
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from types import CodeType
+from typing import Any, NamedTuple
+
+from xrmcmc.numerics.threads import set_threads
+from xrmcmc.sampling.workers.blas import one_blas_thread
+
+KEPT = 2  # The shared arguments that a worker remembers.
+_kept: dict[str, Any] = {}
+_turn = threading.Lock()  # A dask worker has threads, and a user's functions may not be safe on them.
+
+
+def pickled(value: Any) -> bytes:
+    """Functions and classes that no module offers, such as lambdas and those of a notebook, are sent whole."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            if isinstance(part, CodeType):  # cloudpickle drops the file's name, which tracebacks need.
+                return marshal.loads, (marshal.dumps(part),)
+            return super().reducer_override(part)
+
+    try:
+        Pickler(message := io.BytesIO()).dump(value)
+        return message.getvalue()
+    except Exception as error:  # An object's own methods decide what is raised.
+        raise TypeError(
+            f"The model cannot be sent to a worker: {error}. Its functions use something that exists in this process "
+            "alone, such as an open file or a lock. Make that inside the function, or leave out workers=."
+        ) from error
+
+
+def _unpickled(message: bytes) -> Any:
+    try:
+        return pickle.loads(message)
+    except (ImportError, AttributeError) as error:
+        error.add_note("A worker could not load the model. It must be able to import the modules that the model uses.")
+        raise
+
+
+class Shared:
+    """The first argument of many calls. It is sent only to a worker that turns out to lack it."""
+
+    def __init__(self, value: Any) -> None:
+        self.token, self.message = secrets.token_hex(16), pickled(value)
+
+
+class WorkerTraceback(Exception):
+    """The cause of an exception that was raised in a worker. Its text is the traceback there."""
+
+
+class Raised:
+    """An exception in a form that survives the journey, whatever its class makes of pickling."""
+
+    def __init__(self, error: BaseException) -> None:
+        self._traceback = "".join(traceback.format_exception(error))
+        plain = RuntimeError(f"{type(error).__name__}: {error}")
+        for form in (error, _Rebuilt(error), plain):
+            with suppress(Exception):
+                self._message = pickled(form)
+                if str(pickle.loads(self._message)) == str(error):
+                    break
+
+    def exception(self) -> BaseException:
+        error = pickle.loads(self._message)
+        error.__cause__ = WorkerTraceback(f"\n{self._traceback}")
+        return error
+
+
+class _Rebuilt:
+    """Pickles an exception without calling its `__init__`, which may take other arguments than its `args`."""
+
+    def __init__(self, error: BaseException) -> None:
+        self._error = error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank, (type(self._error), self._error.args), vars(self._error)
+
+
+def _blank(kind: type[BaseException], arguments: tuple[Any, ...]) -> BaseException:
+    return kind.__new__(kind, *arguments)
+
+
+class Reply(NamedTuple):
+    value: Any
+    raised: Raised | None
+    warned: list[tuple[str, type[Warning], str, int]]
+
+    def result(self, given: set[Any]) -> Any:
+        """Act as the call would have here, but repeat no warning that is among those `given`."""
+        for warning in self.warned:
+            if warning not in given:
+                given.add(warning)
+                warnings.warn_explicit(*warning)
+        if self.raised:
+            raise self.raised.exception()
+        return self.value
+
+
+def call_of(function: Callable[..., Any], *arguments: Any) -> bytes:
+    return pickled((function, arguments))
+
+
+def serve(call: bytes, token: str | None, shared: bytes | None, threads: int) -> bytes | None:
+    """Make a call in a worker, and return its pickled `Reply`. None asks for the shared argument."""
+    with _turn, set_threads(threads), one_blas_thread, warnings.catch_warnings(record=True, action="default") as caught:
+        if token and token not in _kept and shared is None:
+            return None
+        value, raised = None, None
+        try:
+            function, arguments = _unpickled(call)
+            if token:
+                _kept[token] = _kept.pop(token) if shared is None else _unpickled(shared)
+                arguments = _kept[token], *arguments
+                for old in list(_kept)[:-KEPT]:
+                    del _kept[old]
+            value = function(*arguments)
+        except BaseException as error:
+            raised = Raised(error)
+        for stream in (sys.stdout, sys.stderr):  # Workers end by being killed.
+            with suppress(AttributeError, OSError, ValueError):
+                stream.flush()
+        return pickled(Reply(value, raised, [(str(w.message), w.category, w.filename, w.lineno) for w in caught or ()]))
