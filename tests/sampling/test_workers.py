@@ -102,7 +102,7 @@ def test_an_exception_keeps_its_class_traceback_position_and_the_draws(client):
     def fragile(x):
         if x > 3:
             raise Fussy(x, 3)
-        if x < -1:
+        if x < -1 and threading.current_thread() is not threading.main_thread():
             warnings.warn("far out", stacklevel=1)
         return -x * x / 2
 

@@ -173,7 +173,7 @@ def sample_each(
 
     A call may also have `attrs`, which its run gains. `run_batch` describes the rest.
     """
-    defaults = {"steps": None, **(sample.__kwdefaults__ or {}), "progress": False}
+    defaults: dict[str, Any] = {"steps": None, **(sample.__kwdefaults__ or {}), "progress": False}
     reviewed: set[Any] = set()
     jobs = {}
     for name, call in calls.items():

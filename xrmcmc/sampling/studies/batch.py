@@ -78,7 +78,9 @@ def run_batch(
     keep: Callable[[Any, xr.Dataset], Any] | None = None,
 ) -> Batch:
     """Do the jobs. `keep` says what to hold of each run. Warnings of one kind become one, at the end."""
-    runs, errors, warned, interrupted = {}, {}, {}, False
+    runs: dict[Any, Any] = {}
+    errors: dict[Any, Exception] = {}
+    warned, interrupted = {}, False
 
     def show() -> None:
         progress.draw(len(runs) + len(errors), len(jobs), f"sampling, {len(errors):,} failed" if errors else "sampling")
