@@ -16,6 +16,7 @@ from xrmcmc.runs.conventions import LOG_WEIGHT, PARETO_K, STATISTICS_ATTRIBUTE, 
 from xrmcmc.runs.description import describe
 from xrmcmc.runs.operations import selection
 from xrmcmc.runs.variants import grouping
+from xrmcmc.runs.variants.keys import without_factors
 
 Container: TypeAlias = xr.Dataset | xr.DataArray | xr.DataTree | pd.DataFrame
 Flat = xr.Dataset | dict[str, xr.Dataset]
@@ -43,6 +44,7 @@ def flatten(data: Any) -> Flat:
     runs = {}
     for name, child in data.children.items():
         run = flatten(child)
+        run = run if isinstance(run, dict) else without_factors(run)  # The children's tables must have one form.
         runs.update({f"{name}/{inner}": each for inner, each in run.items()} if isinstance(run, dict) else {name: run})
     return runs
 
@@ -100,11 +102,12 @@ def select(data: Container, names: list[Hashable], regex: str | None) -> Any:
     return join_results({name: selection.select(run, own[name]) for name, run in runs.items() if own[name]})
 
 
-def groupby(data: Container, name: Hashable) -> Any:
+def groupby(data: Container, names: list[Hashable]) -> Any:
     """A tree is grouped by variant already."""
-    if name == VARIANT and isinstance(data, xr.DataTree) and isinstance(flatten(data), dict):
-        return data
-    return apply_alike(data, partial(grouping.groupby, name=name))
+    if VARIANT in names and isinstance(data, xr.DataTree) and isinstance(flatten(data), dict):
+        if not (names := [name for name in names if name != VARIANT]):
+            return data
+    return apply_alike(data, partial(grouping.groupby, wanted=names))
 
 
 def as_saved(data: Container) -> Any:

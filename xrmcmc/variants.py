@@ -1,8 +1,7 @@
 """Putting model variants side by side."""
 
-import glob
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +12,25 @@ from xrmcmc.accessor import Draws
 from xrmcmc.comparison.compare import compare_runs
 from xrmcmc.comparison.dic import HasDeviance
 from xrmcmc.comparison.terms import Name
-from xrmcmc.containers import flatten
+from xrmcmc.containers import Flat, flatten
+from xrmcmc.io.archives import archives_at, gather_small
+from xrmcmc.io.limits import in_turn
 from xrmcmc.io.load import load
-from xrmcmc.io.netcdf.segments import is_unfinished
-from xrmcmc.io.paths import expand
 from xrmcmc.models.pymc.recognition import compiled_if_pymc
 from xrmcmc.runs.conventions import VARIANT
 from xrmcmc.runs.layout import Runs
-from xrmcmc.runs.variants.combine import combine_runs, declare_padding, with_factors
+from xrmcmc.runs.variables import run_dims
+from xrmcmc.runs.variants.combine import combine_keyed, declare_padding, with_factors
 from xrmcmc.runs.variants.each import each_run
+from xrmcmc.runs.variants.keys import Key, keys_in, keys_of, require_distinct, stored_key
 
-Variants = Mapping[Any, Any] | Sequence[str | os.PathLike[str]] | str | os.PathLike[str] | xr.Dataset | xr.DataTree
-_ARCHIVE_SUFFIXES = (".nc", ".nc4", ".netcdf")
+Variants = Mapping[Any, Any] | Sequence[Any] | str | os.PathLike[str] | xr.Dataset | xr.DataTree
 
 
 def combine(
     runs: Variants,
     *,
+    factors: str | Sequence[str] | None = None,
     along: Hashable | None = None,
     coords: Mapping[str, Sequence[Any] | Mapping[Any, Any]] | None = None,
     chunks: Any = None,
@@ -42,21 +43,28 @@ def combine(
     Parameters
     ----------
     runs
-        A dict from names to runs or paths; a list of paths, or a pattern or folder of archives, named by
-        their stems; a tree of variants; or, with `along`, the result of your own `xr.concat`.
+        A dict from keys to runs or paths. A folder, pattern or list of archives, each under the key that it
+        remembers from its study, or else under its file's stem. A list of runs that are combined already, which
+        keep their keys; in a dict, such runs are named `outer/inner`. A tree of variants. Or, with `along`, the
+        result of your own `xr.concat`.
+    factors
+        What the parts of a dict's keys are, if those are tuples: `factors=["prior", "size"]`. Named tuples say so
+        themselves. The factors become coordinates along `variant`, and take its place in the index of tables.
     along
         The dimension that counts the runs; `variant` by default. Giving it for a concat says that the chains
         and draws that are NaN in every variable are padding, and not a sampler's breakdown. `along="chain"`
         says so of one run whose chains differ in length.
     coords, **more_coords
-        Labels to group by, such as `prior=["wide", "narrow"]`: a list in order, or a dict by name.
+        More factors, such as `prior=["wide", "narrow"]`: a list in order, or a dict by name.
     chunks
-        Passed to `load`, to keep archives on disk.
+        Passed to `load`. With "auto", the archives stay on disk until their draws are needed.
 
     Returns
     -------
     xarray.Dataset
-        The runs, with the marks that say which draws each has.
+        The runs, with the marks that say which draws each has. If their draw labels are so unlike that keeping
+        them would make the Dataset over half as large again, each run's draws are numbered from 0, and its own
+        labels are in the coordinate `own_draw__`.
 
     Examples
     --------
@@ -64,12 +72,19 @@ def combine(
     >>> short, long = (xr.Dataset({"mu": (("chain", "draw"), np.ones((2, n)) * n)}) for n in (10, 30))
     >>> combine({"short": short, "long": long}, prior=["wide", "narrow"]).mcmc.mean()["mu"].values
     array([10., 30.])
+    >>> study = combine({("wide", 10): short, ("wide", 30): long}, factors=["prior", "size"])
+    >>> study.mcmc.summary().index.tolist()
+    [('wide', 10, 'mu'), ('wide', 30, 'mu')]
     """
-    factors = {**(coords or {}), **more_coords}
+    if factors is not None and not _is_dict(runs):
+        raise ValueError("factors= names the parts of a dict's keys. To add a factor, give its levels: prior=[...].")
+    labels = {**(coords or {}), **more_coords}
     if along is not None and isinstance(runs, xr.Dataset | xr.DataArray):
-        return with_factors(declare_padding(flatten(runs), along), along, factors)  # type: ignore[arg-type]
+        return with_factors(declare_padding(flatten(runs), along), along, labels)  # type: ignore[arg-type]
     dim = VARIANT if along is None else along
-    return with_factors(combine_runs(_named_runs(runs, chunks), dim), dim, factors)
+    keyed = list(_keyed_runs(runs, keys_of(runs, factors) if _is_dict(runs) else None, chunks))
+    together = combine_keyed((key for key, _ in keyed), (run for _, run in keyed), dim, gather_small)
+    return with_factors(together, dim, labels)
 
 
 def compare(
@@ -116,36 +131,57 @@ def compare(
     >>> list(compare({"far": fit(1.0), "near": fit(0.0)}).index)
     ['near', 'far']
     """
-    return compare_runs(_named_runs(runs, None), criterion, compiled_if_pymc(models), name)
+    keyed = _each_alone(runs)
+    if models is not None:  # A study's models may still be under their tuples.
+        spelled = {tuple(key.factors.values()): key.name for key, _ in keyed if key.is_spelled}
+        models = {spelled.get(key, key): model for key, model in models.items()}
+    table = compare_runs({key.name: run for key, run in keyed}, criterion, compiled_if_pymc(models), name)
+    levels = {key.name: key.factors for key, _ in keyed}
+    for place, factor in enumerate(dict.fromkeys(f for own in levels.values() for f in own if f not in table)):
+        table.insert(place, factor, [levels[variant].get(factor) for variant in table.index])
+    return table
 
 
-def _archives_at(path: str | os.PathLike[str]) -> list[Path]:
-    """The archives that a pattern or a folder holds, if there are several."""
-    files = expand(path) if not os.path.isdir(path) else expand(Path(glob.escape(os.fspath(path))) / "*")
-    archives = [file for file in files if file.suffix.lower() in _ARCHIVE_SUFFIXES]
-    return archives if len(archives) > 1 and (len(archives) == len(files) or os.path.isdir(path)) else []
+def _is_dict(runs: Any) -> bool:
+    return isinstance(runs, Mapping) and not isinstance(runs, xr.Dataset | xr.DataTree)
 
 
-def _named_runs(runs: Any, chunks: Any) -> dict[Any, xr.Dataset]:
-    if isinstance(runs, str | os.PathLike) and not is_unfinished(runs):
-        runs = _archives_at(runs) or runs
-    if isinstance(runs, list | tuple) and all(isinstance(path, str | os.PathLike) for path in runs):
-        if len({Path(path).stem for path in runs}) < len(runs):
-            raise ValueError("Some of these files have the same name. Pass a dict from names to paths.")
-        runs = {Path(path).stem: path for path in runs}
-    if isinstance(runs, list | tuple):
+def _each_alone(runs: Any) -> list[tuple[Key, xr.Dataset]]:
+    keyed: list[tuple[Key, xr.Dataset]] = []
+    for key, run in _keyed_runs(runs, list(map(Key, runs)) if _is_dict(runs) else None, None):
+        if key is None:
+            several = Runs(run)
+            keyed += zip(keys_in(several), (single for _, single in each_run(several)))
+        else:
+            keyed.append((key, run))
+    require_distinct([key for key, _ in keyed])
+    return keyed
+
+
+def _keyed_runs(runs: Any, keys: list[Key] | None, chunks: Any) -> Iterator[tuple[Key | None, xr.Dataset]]:
+    """Each Dataset under its key, which is given for a dict. One with no key names its own runs."""
+    if isinstance(runs, str | os.PathLike):
+        runs = archives_at(runs) or runs
+    is_list = isinstance(runs, list | tuple)
+    sources = list(runs.values()) if keys is not None else runs if is_list else [runs]
+    for position, source in enumerate(in_turn(sources)):
+        run = _opened(source, chunks)
+        key = keys[position] if keys is not None else _own_key(source, run, len(sources)) if is_list else None
+        for child, each in run.items() if isinstance(run, dict) else [(None, run)]:
+            yield key if child is None else Key(child) if key is None else key.joined(Key(child)), each
+
+
+def _own_key(source: Any, run: Flat, among: int) -> Key | None:
+    is_path = isinstance(source, str | os.PathLike)
+    if isinstance(run, dict) or run_dims(run):
+        return Key(Path(source).stem) if is_path and among > 1 else None
+    # A run that was selected from others and then saved goes by the name of its file.
+    if (key := stored_key(run, by_label=not is_path)) is None and not is_path:
         raise ValueError("The runs need names. Pass a dict such as {'pooled': a, 'hierarchical': b}.")
-    if isinstance(runs, xr.Dataset | xr.DataTree) or not isinstance(runs, Mapping):
-        whole = _opened(runs, chunks)
-        return whole if isinstance(whole, dict) else dict(each_run(Runs(whole)))
-    named = {name: _opened(run, chunks) for name, run in runs.items()}
-    for name, run in named.items():
-        if isinstance(run, dict):
-            raise ValueError(f"{name!r} is a tree of variants, not one run. Pass its children one by one.")
-    return named  # type: ignore[return-value]
+    return key or Key(Path(source).stem)
 
 
-def _opened(run: Any, chunks: Any) -> xr.Dataset | dict[str, xr.Dataset]:
+def _opened(run: Any, chunks: Any) -> Flat:
     if isinstance(run, str | os.PathLike | list | tuple):
         run = load(run, chunks=chunks)
     return flatten(run.data if isinstance(run, Draws) else run)

@@ -133,13 +133,14 @@ class Steps(Base[Data]):
         """
         return type(self)(self._apply(functions.derive, estimands=estimands))
 
-    def groupby(self, name: Hashable) -> Self:
+    def groupby(self, name: Hashable | list[Hashable]) -> Self:
         """Treat each group as a run of its own, and label results by group. Chains are never pooled across runs.
 
         Parameters
         ----------
         name
-            A dimension, or a coordinate along one. Groups by `chain` itself lie along a new dimension `group`.
+            A dimension, or a coordinate along one, such as a factor; or a list of these. They lead the index of
+            tables. Groups by `chain` itself, or by several coordinates along it, lie along a new dimension `group`.
 
         Returns
         -------
@@ -152,7 +153,7 @@ class Steps(Base[Data]):
         >>> starts.mcmc.groupby("start").rhat()["mu"].dims
         ('start',)
         """
-        return type(self)(containers.groupby(self._source, name))
+        return type(self)(containers.groupby(self._source, name if isinstance(name, list) else [name]))
 
     def reweight(self, log_ratio: xr.DataArray | Callable[[xr.Dataset], xr.DataArray]) -> Self:
         """Turn to a nearby posterior without sampling again, by Pareto-smoothed importance sampling.

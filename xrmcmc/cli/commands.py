@@ -19,6 +19,7 @@ from xrmcmc.cli.output import FORMATS, as_csv, as_json, as_text, emit, one_line,
 from xrmcmc.containers import flatten
 from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.errors import first_few, warn
+from xrmcmc.io.archives import ARCHIVE_SUFFIXES
 from xrmcmc.io.atomic import replacing
 from xrmcmc.io.load import FORMATS as INPUT_FORMATS
 from xrmcmc.runs.conventions import DRAW, is_statistic
@@ -26,7 +27,6 @@ from xrmcmc.summaries.display import footnotes
 from xrmcmc.version import __version__
 
 PASSED, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
-_ARCHIVE_SUFFIXES = (".nc", ".nc4", ".netcdf")
 _Command = Callable[..., Any]
 
 _files = click.argument("files", nargs=-1, required=True)
@@ -194,7 +194,7 @@ def convert(
     """Write the run as a netCDF archive or a CSV table. By default every draw is kept, warm-up too."""
     target = Path(output).expanduser()
     is_table = target.suffix.lower() == ".csv"
-    if not is_table and target.suffix.lower() not in _ARCHIVE_SUFFIXES:
+    if not is_table and target.suffix.lower() not in ARCHIVE_SUFFIXES:
         raise ValueError(f"The name {output!r} does not say what to write. End it in .nc or .csv.")
     if is_table and (compress or layout != "flat"):
         raise ValueError("--layout and --compress are for netCDF. Leave them out, or end the name in .nc.")

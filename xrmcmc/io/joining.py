@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.errors import first_few, warn
-from xrmcmc.runs.conventions import CHAIN, DRAW, PRESENT, VARIANT_RECORD, group_of
+from xrmcmc.runs.conventions import CHAIN, DRAW, KEY_ATTRIBUTE, PRESENT, VARIANT_RECORD, group_of
 from xrmcmc.runs.marks import mark_foreign, mark_present
 
 _REMEDY = "Load them apart, and join them with xrmcmc.combine."
@@ -86,7 +86,7 @@ def _model_record(attrs: Mapping[Any, Any]) -> dict[tuple[str, ...], object]:
     """What the attributes say of the model. A key names an entry for a message, then what two files must share for
     it to be compared: checksums of code hold for one version of Python, and densities for one point.
     """
-    record: dict[tuple[str, ...], object] = {("'model'",): str(attrs.get("model"))}
+    record: dict[tuple[str, ...], object] = {(repr(key),): str(attrs.get(key)) for key in ("model", KEY_ATTRIBUTE)}
     try:
         fingerprint = dict(json.loads(attrs["sampler_settings"])["fingerprint"])
     except (KeyError, TypeError, ValueError):

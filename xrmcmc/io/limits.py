@@ -3,8 +3,9 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 LARGEST_INDEX = 100_000_000
 LONGEST_LINE = 2**28
@@ -60,11 +61,23 @@ def _figure(path: str, key: str) -> int:
 @contextlib.contextmanager
 def progress(size: int) -> Iterator[Callable[[int], object]]:
     """Yield a function that counts bytes read. A bar appears after a second, on a terminal or notebook."""
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if size < _LONG_READ or not watched:
+    if size < _LONG_READ or not _is_watched():
         yield lambda count: None
         return
     from tqdm import tqdm
 
     with tqdm(total=size, desc="Reading", unit="B", unit_scale=True, delay=1, leave=False) as bar:
         yield bar.update
+
+
+def in_turn(files: Collection[Any]) -> Iterable[Any]:
+    """The files, with a bar that counts them where `progress` would show one."""
+    if len(files) < 2 or not _is_watched():
+        return files
+    from tqdm import tqdm
+
+    return tqdm(files, desc="Opening", unit=" runs", delay=1, leave=False)
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -1,6 +1,7 @@
 """Labels of elements, chains and runs."""
 
-from collections.abc import Collection, Hashable, Mapping
+import json
+from collections.abc import Collection, Container, Hashable, Mapping
 from itertools import product
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.runs.conventions import CHAIN, GROUP_ATTRIBUTE, PARENT_CHAIN, PART, is_mark
+from xrmcmc.runs.conventions import CHAIN, FACTOR_ATTRIBUTE, GROUP_ATTRIBUTE, KEYED_ATTRIBUTE, PARENT_CHAIN, PART, is_mark
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.variables import element_dims
 
@@ -47,21 +48,61 @@ def chain_names(run: xr.Dataset) -> list[str]:
     return _texts(labels_along(run, CHAIN))
 
 
-def run_levels(runs: Runs) -> dict[Hashable, pd.Index]:
-    """Each run's label along each run dimension, after its group's where it was grouped."""
-    data, levels = runs.data, {}
-    for dim, positions in zip(runs.dims, np.indices(runs.shape)):
-        group = data.variables[dim].attrs.get(GROUP_ATTRIBUTE) if dim in data.variables else None
-        if group in data.variables and group != dim:
-            levels[group] = pd.Index(data.variables[group].values)[positions.ravel()]
-        levels[dim] = labels_along(data, dim).to_flat_index()[positions.ravel()]
+def factor_names(run: xr.Dataset, dims: tuple[Hashable, ...]) -> list[Hashable]:
+    """The factors that lie along exactly these dimensions, in their order."""
+    found = {name: v for name, v in run.variables.items() if v.dims == dims and FACTOR_ATTRIBUTE in v.attrs}
+    return sorted((name for name in found if name in run.coords), key=lambda n: str(found[n].attrs[FACTOR_ATTRIBUTE]))
+
+
+def groups_along(run: xr.Dataset, dim: Hashable) -> list[Hashable]:
+    """The coordinates along a dimension that were given to `groupby`: one name, or several as JSON."""
+    text = run.variables[dim].attrs.get(GROUP_ATTRIBUTE, "") if dim in run.variables else ""
+    names = json.loads(text) if text.startswith('["') and text not in run.variables else [text]
+    return [name for name in names if name != dim and name in run.variables and run.variables[name].dims == (dim,)]
+
+
+def run_groups(runs: Runs) -> list[Hashable]:
+    """The coordinates that the runs were grouped by."""
+    return [name for dim in runs.dims for name in groups_along(runs.data, dim)]
+
+
+def run_factors(runs: Runs) -> dict[Hashable, pd.Index]:
+    """Each run's level of each factor, those that it was grouped by first."""
+    names = [*run_groups(runs), *(name for dim in runs.dims for name in factor_names(runs.data, (dim,)))]
+    return {name: _of_each_run(runs, name) for name in dict.fromkeys(names)}
+
+
+def _of_each_run(runs: Runs, name: Hashable) -> pd.Index:
+    """Each run's label in a run dimension, or in a coordinate along one."""
+    if name in runs.dims:
+        dim, labels = name, labels_along(runs.data, name).to_flat_index()
+    else:
+        (dim,), labels = runs.data.variables[name].dims, pd.Index(runs.data.variables[name].values)
+    return labels if len(runs.dims) == 1 else labels[np.indices(runs.shape)[runs.dims.index(dim)].ravel()]
+
+
+def run_levels(runs: Runs, taken: Container[Hashable] = (), *, with_names: bool = False) -> dict[Hashable, pd.Index]:
+    """Each run's labels in a table: along each run dimension, its groups, its name and its other factors.
+
+    A factor is left out if the table has `taken` its name. A name that only spells out the factors is left out too,
+    unless `with_names` is set.
+    """
+    data, levels = runs.data, dict[Hashable, pd.Index]()
+    for dim in runs.dims:
+        groups = groups_along(data, dim)
+        factors = [name for name in factor_names(data, (dim,)) if name not in groups and name not in taken]
+        own = {name: _of_each_run(runs, name) for name in (*groups, dim, *factors)}
+        if not with_names and len(own) > 1 and dim in data.variables and KEYED_ATTRIBUTE in data.variables[dim].attrs:
+            told_apart = len(set(zip(*(labels.tolist() for name, labels in own.items() if name != dim))))
+            if told_apart == data.sizes[dim]:
+                del own[dim]
+        levels |= own
     return levels
 
 
 def run_names(runs: Runs) -> list[str]:
     """What to call each run in a message; empty for a single run."""
-    levels = run_levels(runs)
-    return [", ".join(map(str, labels)) for labels in zip(*(levels[dim] for dim in runs.dims))] or [""]
+    return [", ".join(map(str, labels)) for labels in zip(*(_of_each_run(runs, dim) for dim in runs.dims))] or [""]
 
 
 def within(text: str, run_name: str) -> str:

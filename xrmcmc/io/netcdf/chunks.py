@@ -14,12 +14,13 @@ from xrmcmc.runs.conventions import CHAIN, DRAW, MARKS, VARIANT
 
 Chunks = int | str | Mapping[Any, Any] | None
 CHUNK_BYTES = 50_000_000
+VARIANTS_BYTES = 2**22  # Small variants share a block of this size, as dask spends a millisecond on each.
 _DISK_CHUNK_BYTES = 2**24
 _SMALL_BYTES, _MODEST_BYTES, _READ_WHOLE_BYTES = 2**20, 2**28, 2**30
 
 
 def block_shape(variable: xr.Variable, size: int, unit: Sequence[int] | None = None) -> tuple[int, ...]:
-    """A block of about `size` bytes, in multiples of `unit`, with every chain and draw and one variant."""
+    """A block of about `size` bytes, in multiples of `unit`, with every chain and draw, and one large variant."""
     shape = [length if dim in (CHAIN, DRAW) else 1 for dim, length in zip(variable.dims, variable.shape)]
     cut = [axis for axis, dim in enumerate(variable.dims) if dim not in (CHAIN, DRAW, VARIANT)]
     if unit is not None:
@@ -30,6 +31,9 @@ def block_shape(variable: xr.Variable, size: int, unit: Sequence[int] | None = N
         units = math.ceil(variable.shape[axis] / shape[axis])
         fitting = max(round(size / max(math.prod(shape) * variable.dtype.itemsize, 1)), 1)
         shape[axis] = min(shape[axis] * _even_share(units, fitting), variable.shape[axis])
+    if VARIANT in variable.dims:
+        fitting = min(size, VARIANTS_BYTES) // max(math.prod(shape) * variable.dtype.itemsize, 1)
+        shape[variable.dims.index(VARIANT)] = _even_share(variable.sizes[VARIANT], max(fitting, 1))
     return tuple(max(length, 1) for length in shape)
 
 

@@ -1,57 +1,107 @@
 """Combining unlike runs along one dimension, with the marks that keep each as it was."""
 
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.cells import cells_with_values
 from xrmcmc.runs.conventions import CHAIN, DRAW, VARIANT
-from xrmcmc.runs.labels import labels_along
+from xrmcmc.runs.labels import factor_names, labels_along
 from xrmcmc.runs.layout import Runs
-from xrmcmc.runs.marks import mark_present, with_attributes, write_marks
-from xrmcmc.runs.variants.each import attributes_of
-from xrmcmc.runs.variants.stacking import stack
+from xrmcmc.runs.marks import mark_present, mark_variables, with_attributes, write_marks
+from xrmcmc.runs.variants.each import attributes_of, each_run, one_run, with_own_draws
+from xrmcmc.runs.variants.keys import Key, keys_in, require_distinct, scalar_factors
+from xrmcmc.runs.variants.stacking import Gather, Part, stack_parts
+
+_MOST_GROWTH = 1.5  # How much longer than need be the draw dimension may get, so that each run keeps its labels.
 
 
-def combine_runs(named: Mapping[Any, xr.Dataset], dim: Hashable = VARIANT) -> xr.Dataset:
-    """One Dataset with the runs along `dim`, padded with NaN and marked where they have draws."""
-    if not named:
+def combine_keyed(
+    keys: Iterable[Key | None], runs: Iterable[xr.Dataset], dim: Hashable = VARIANT, gather: Gather | None = None
+) -> xr.Dataset:
+    """One Dataset with the runs along `dim`, padded with NaN and marked where they have draws.
+
+    Runs that are combined along `dim` already join the others one by one, and need no key.
+    """
+    each = [single for key, run in zip(keys, runs, strict=True) for single in _singles(key, Runs(run), dim)]
+    if not each:
         raise ValueError("There are no runs to combine. Pass a dict such as {'pooled': run}.")
-    each = {name: Runs(run) for name, run in named.items()}
-    for name, runs in each.items():
-        if dim in runs.dims:
-            raise ValueError(f"{name!r} already has a {dim!r} dimension. Select one run of it with .sel({dim}=...).")
-        # A single label is what .sel leaves behind, and the new labels replace it.
-        is_label = dim in runs.data.coords and not runs.data.variables[dim].ndim
-        names.require_free([] if is_label else [dim], {*runs.data.variables, *runs.data.sizes})
-    if len({runs.is_split for runs in each.values()}) > 1:
+    final = [key for key, _ in each]
+    require_distinct(final)
+    if len({single.is_split for _, single in each}) > 1:
         raise ValueError("Some of these runs are split and some are not. Combine them first, then split().")
-    return mark_present(stack({name: _ready(runs, dim) for name, runs in each.items()}, dim))
+    parts = {key.name: _ready(single, dim) for key, single in each}
+    _number_unlike_draws(list(parts.values()))
+    result = stack_parts(parts, dim, gather)
+    result.attrs.pop(names.KEY_ATTRIBUTE, None)
+    if all(key.is_spelled for key in final):
+        result.variables[dim].attrs[names.KEYED_ATTRIBUTE] = "yes"
+    factors = dict.fromkeys(factor for key in final for factor in key.factors)
+    return with_factors(mark_present(result), dim, {f: [key.factors.get(f) for key in final] for f in factors})
 
 
-def _ready(runs: Runs, dim: Hashable) -> xr.Dataset:
+def _singles(key: Key | None, runs: Runs, dim: Hashable) -> Iterator[tuple[Key, Runs]]:
+    if key is None or dim in runs.dims:
+        for inner, (_, run) in zip(keys_in(runs), each_run(runs)):
+            single = Runs(run.drop_vars([*runs.dims, *inner.factors], errors="ignore"))
+            yield from _singles(inner if key is None else key.joined(inner), single, dim)
+        return
+    if factors := scalar_factors(runs.data):  # What .sel leaves behind of a study.
+        key = replace(key, factors=key.factors | {f: level for f, level in factors.items() if f not in key.factors})
+        runs = runs.holding(runs.data.drop_vars(factors))
+    if names.OWN_DRAW in runs.data.variables and not runs.dims:
+        runs = Runs(with_own_draws(one_run(runs, 0)))
+    yield key, runs
+
+
+def _ready(runs: Runs, dim: Hashable) -> Part:
     """A run with all its marks as variables, and its attributes recorded."""
-    run = write_marks(runs.data, runs.marks).drop_vars([dim, names.MARKS_COPY], errors="ignore")
-    if not labels_along(run, CHAIN).is_unique:
-        run = run.assign_coords({CHAIN: np.arange(runs.chains)})
-    added = {}
-    if names.PRESENT not in run.variables:
-        added[names.PRESENT] = runs.along_runs(np.full((1, 1, len(runs.labels)), np.nan, np.float32))
+    part = Part.of(runs.data)
+    variables = part.variables
+    # A single label is what .sel leaves behind, and the new labels replace it.
+    is_label = dim in part.coordinates and not variables[dim].ndim
+    names.require_free([] if is_label else [dim], {*variables, *part.sizes})
+    for name in (dim, names.MARKS_COPY, *names.MARKS):
+        variables.pop(name, None)
+        part.coordinates.discard(name)
+    if not part.labels(CHAIN).is_unique:
+        variables[CHAIN] = xr.IndexVariable(CHAIN, np.arange(runs.chains))
+    variables |= mark_variables(runs.marks, part.sizes, with_copy=False)
+    variables.pop(names.MARKS_COPY, None)
+    if names.PRESENT not in variables:
+        variables[names.PRESENT] = runs.along_runs(np.full((1, 1, len(runs.labels)), np.nan, np.float32))
     for mark in (names.WARMUP_REMOVED, names.ENSEMBLE):
-        if mark in run.variables:  # One run may need its mark chain by chain, and all must have the same dimensions.
-            sizes = {**dict(zip(runs.dims, runs.shape)), CHAIN: runs.chains}
-            added[mark] = run.variables[mark].astype(np.float32).set_dims(sizes)
-    # As a coordinate, the record is out of the way of arithmetic.
-    record = json.dumps({"attrs": attributes_of(runs, 0) if len(runs) == 1 else run.attrs}, default=_plain)
-    run = run.drop_vars(names.VARIANT_RECORD, errors="ignore") if len(runs) == 1 else run
-    if names.VARIANT_RECORD not in run.variables:
-        run = run.assign_coords({names.VARIANT_RECORD: xr.Variable((), np.array(record, dtype=object))})
-    return run.assign(added)
+        if mark in variables:  # One run may need its mark chain by chain, and all must have the same dimensions.
+            values = variables[mark].values.astype(np.float32).reshape(*runs.shape, -1)
+            variables[mark] = xr.Variable((*runs.dims, CHAIN), np.broadcast_to(values, (*runs.shape, runs.chains)))
+    if len(runs) == 1 or names.VARIANT_RECORD not in variables:
+        # As a coordinate, the record is out of the way of arithmetic.
+        record = json.dumps({"attrs": attributes_of(runs, 0) if len(runs) == 1 else part.attrs}, default=_plain)
+        variables[names.VARIANT_RECORD] = xr.Variable((), np.array(record, dtype=object))
+        part.coordinates.add(names.VARIANT_RECORD)
+    return part
+
+
+def _number_unlike_draws(parts: Sequence[Part]) -> None:
+    """Count each run's draws from 0, and its warm-up back from there, if their own labels would need much padding."""
+    each = [part.variables[DRAW].values for part in parts]
+    if any(labels.dtype.kind not in "iuf" for labels in each):
+        return
+    warmups = [int(np.searchsorted(labels, 0)) for labels in each]
+    needed = max(warmups) + max(len(labels) - warmup for labels, warmup in zip(each, warmups))
+    if len(pd.unique(np.concatenate(each))) <= _MOST_GROWTH * needed:
+        return
+    for part, labels, warmup in zip(parts, each, warmups):
+        part.variables[names.OWN_DRAW] = xr.Variable(DRAW, labels)
+        part.coordinates.add(names.OWN_DRAW)
+        part.variables[DRAW] = xr.IndexVariable(DRAW, np.arange(len(labels)) - warmup, part.variables[DRAW].attrs)
 
 
 def _plain(value: Any) -> Any:
@@ -72,9 +122,12 @@ def declare_padding(data: xr.Dataset, dim: Hashable) -> xr.Dataset:
     return result
 
 
-def with_factors(runs: xr.Dataset, dim: Hashable, factors: Mapping[str, Any]) -> xr.Dataset:
-    """Add labels along the runs' dimension, each given as a list in order or as a dict by name."""
+def with_factors(runs: xr.Dataset, dim: Hashable, factors: Mapping[Any, Any]) -> xr.Dataset:
+    """Add factors along the runs' dimension, each given as a list in order or as a dict by name."""
+    if not factors:
+        return runs
     variants = labels_along(runs, dim).tolist()
+    added = {name: runs.variables[name].to_base_variable() for name in factor_names(runs, (dim,))}
     for name, labels in factors.items():
         if name in runs.data_vars or name in runs.sizes or names.is_statistic(name):
             raise ValueError(f"{name!r} is already a variable or a dimension of the runs. Choose another name.")
@@ -82,5 +135,14 @@ def with_factors(runs: xr.Dataset, dim: Hashable, factors: Mapping[str, Any]) ->
             labels = [labels[variant] for variant in variants if variant in labels]
         if isinstance(labels, str) or np.shape(labels) != (len(variants),):
             raise ValueError(f"{name!r} needs one label for each of {first_few(map(repr, variants), shown=8)}.")
-        runs = runs.assign_coords({name: (dim, list(labels))})
-    return runs
+        added[name] = xr.Variable(dim, _levels(labels.values if isinstance(labels, xr.DataArray) else labels))
+    for place, variable in enumerate(added.values()):
+        variable.attrs = {**variable.attrs, names.FACTOR_ATTRIBUTE: f"{place:02}"}
+    return runs.assign_coords(added)
+
+
+def _levels(labels: Iterable[Any]) -> np.ndarray:
+    """NumPy would turn numbers into text if some levels are text."""
+    levels = list(labels)
+    is_text = [isinstance(level, str) for level in levels]
+    return np.array(levels, object if any(is_text) and not all(is_text) else None)

@@ -23,7 +23,7 @@ def each_run(runs: Runs) -> list[tuple[str, xr.Dataset]]:
     dask has yet to compute them.
     """
     pieces = (one_run(runs, position) for position in range(len(runs)))
-    return list(zip(run_names(runs), map(without_absent, pieces) if holds_variants(runs) else pieces))
+    return list(zip(run_names(runs), (with_own_draws(without_absent(run)) for run in pieces) if holds_variants(runs) else pieces))
 
 
 def as_alone(run: xr.Dataset) -> xr.Dataset:
@@ -34,6 +34,22 @@ def as_alone(run: xr.Dataset) -> xr.Dataset:
     if not holds_variants(runs):
         return runs.data
     return with_scope_renewed(each_run(runs)[0][1].drop_vars(names.VARIANT, errors="ignore"))
+
+
+def with_own_draws(run: xr.Dataset) -> xr.Dataset:
+    """One run, without padding, with the draw labels that it had before `combine` numbered its draws afresh."""
+    if names.OWN_DRAW not in run.variables:
+        return run
+    own, run = run.variables[names.OWN_DRAW], run.drop_vars(names.OWN_DRAW)
+    if own.dims != (DRAW,):
+        return run
+    labels, numbers = own.values, run.variables[DRAW].values
+    if labels[0] < 0 <= numbers[0]:  # Marked warm-up has since been relabelled, as it would have been alone.
+        labels = labels - labels[0]
+    if not (np.isfinite(labels).all() and (labels[1:] > labels[:-1]).all() and ((labels < 0) == (numbers < 0)).all()):
+        return run
+    labels = labels if (labels % 1).any() else labels.astype(np.int64)
+    return run.assign_coords({DRAW: (DRAW, labels, run.variables[DRAW].attrs)})
 
 
 def holds_variants(runs: Runs) -> bool:
@@ -65,7 +81,8 @@ def attributes_of(runs: Runs, position: int) -> dict[Any, Any]:
     if record is None or not set(record.dims) <= set(runs.dims):
         return dict(runs.data.attrs)
     index = dict(zip(runs.dims, np.unravel_index(position, runs.shape)))
-    text = record.isel(index, missing_dims="ignore").compute(**at_once()).values.item()
+    texts = record.compute(**at_once()).values if is_lazy(record) else record.values
+    text = texts.item(tuple(index[dim] for dim in record.dims))
     return {**runs.data.attrs, **(json.loads(text).get("attrs", {}) if isinstance(text, str) and text else {})}
 
 
