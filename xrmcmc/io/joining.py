@@ -14,7 +14,20 @@ from xrmcmc.runs.marks import mark_foreign, mark_present
 
 _REMEDY = "Load them apart, and join them with xrmcmc.combine."
 # Words in the names of attributes that differ between two runs of one model.
-_PER_RUN = ("seed", "time", "created", "date", "version", "sampler", "status", "tuning", "chain", "draws", "warmup")
+_PER_RUN = (
+    "source_files",
+    "seed",
+    "time",
+    "created",
+    "date",
+    "version",
+    "sampler",
+    "status",
+    "tuning",
+    "chain",
+    "draws",
+    "warmup",
+)
 
 
 def join_chains(runs: Sequence[xr.Dataset], paths: Sequence[Path]) -> xr.Dataset:

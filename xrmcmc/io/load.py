@@ -131,10 +131,15 @@ def load(
 
     files = [TextFile(path, encoding) for path in find_files(given, encoding)]
     try:
-        return _read(files, format or common_format(files), wanted, chunks, options)
+        format = format or common_format(files)
+        run = _read(files, format, wanted, chunks, options)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         packed = first_few(file for file in files if file.path.suffix.lower() == ".gz")
         raise OSError(f"{packed}: not a whole gzip file ({error}).") from error
+    if format not in ("netcdf", "zarr"):  # An archive comes back as it was saved.
+        # Names alone, since a run may be shared and its folders are nobody else's business.
+        run.attrs["source_files"] = ", ".join(file.path.name for file in files).encode(errors="replace").decode()
+    return run
 
 
 def _as_names(paths: Any) -> list[PathLike]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from tests.io import DATA
+from tests.io import DATA, assert_same_run
 from xrmcmc import load
 
 LINE = DATA / "jags_line"
@@ -30,7 +30,7 @@ def test_openbugs_with_an_index_for_each_chain(tmp_path):
         (tmp_path / f"m{chain}.out").write_text(f"1\t{chain}\r\n2\t6.7E-01\r\n1\t3\r\n2\t4\r\n")
     run = load(tmp_path)
     assert run["tau.c"].values.tolist() == [[[[3, chain]], [[4, 0.67]]] for chain in (1, 2)]
-    xr.testing.assert_identical(load(tmp_path / "*.out"), run)
+    assert_same_run(load(tmp_path / "*.out"), run)
 
 
 def test_monitors_over_different_iterations(tmp_path):
@@ -70,7 +70,7 @@ def test_winbugs_names_on_a_disk_that_ignores_case(tmp_path, monkeypatch):
         shutil.copy(LINE / f"CODAchain{chain}.txt", tmp_path / f"coda{chain}.txt")
     files = {str(path).lower() for path in tmp_path.iterdir()}
     monkeypatch.setattr(Path, "is_file", lambda path: str(path).lower() in files or os.path.isfile(path))
-    xr.testing.assert_identical(load(tmp_path), load(LINE))
+    assert_same_run(load(tmp_path), load(LINE))
 
 
 def test_an_index_whose_range_spans_two_variables(tmp_path):

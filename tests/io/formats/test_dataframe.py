@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import xrmcmc
-from tests.io import DATA, FILES
+from tests.io import DATA, FILES, assert_same_run
 from xrmcmc import MCMCWarning, from_dataframe, load
 from xrmcmc.runs.marks import mark_present
 
@@ -25,7 +25,7 @@ FRAME = pd.read_csv(FILES / "tables/clean.csv")
     ],
 )
 def test_frames_equal_the_file(frame):
-    xr.testing.assert_identical(from_dataframe(frame), load(FILES / "tables/clean.csv"))
+    assert_same_run(from_dataframe(frame), load(FILES / "tables/clean.csv"))
 
 
 def test_other_key_names_and_dtypes():
@@ -50,9 +50,9 @@ def test_what_xarray_writes_comes_back():
     run = load(FILES / "stan/shapes_*.csv")[
         ["x", "cube", "zs", "divergent__", "warmup_removed__", "present__"]
     ].drop_attrs(deep=False)
-    xr.testing.assert_identical(from_dataframe(run.to_dataframe()), mark_present(run))
+    assert_same_run(from_dataframe(run.to_dataframe()), mark_present(run))
     padded = load(FILES / "tables/unequal_chains.csv")
-    xr.testing.assert_identical(from_dataframe(padded.to_dataframe()), padded)
+    assert_same_run(from_dataframe(padded.to_dataframe()), padded)
     halves = load(FILES / "tables/clean.csv").mcmc.split().data
     xr.testing.assert_equal(from_dataframe(halves.to_dataframe()), halves)
 

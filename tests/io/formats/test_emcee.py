@@ -1,9 +1,8 @@
 import emcee
 import numpy as np
 import pytest
-import xarray as xr
 
-from tests.io import FILES
+from tests.io import FILES, assert_same_run
 from xrmcmc import from_emcee, load
 
 
@@ -13,7 +12,7 @@ def test_emcee_file_stopped_early():
     assert dict(run.x.sizes) == {"chain": 8, "draw": 120, "x_dim_0": 2} and run.ensemble__ == 1
     np.testing.assert_array_equal(run.x.values.swapaxes(0, 1), backend.get_chain())
     np.testing.assert_array_equal(run.lp__.T, backend.get_log_prob())
-    xr.testing.assert_identical(from_emcee(backend), run)
+    assert_same_run(from_emcee(backend), run)
 
 
 def test_emcee_sampler_with_names_and_blobs(tmp_path):

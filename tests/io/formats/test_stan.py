@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from tests.io import DATA, FILES
+from tests.io import DATA, FILES, assert_same_run
 from xrmcmc import MCMCWarning, load
 from xrmcmc.runs.marks import mark_present
 
@@ -90,9 +90,8 @@ def test_rstan():
     ],
 )
 def test_a_file_that_a_spreadsheet_saved_again_keeps_its_warmup(tmp_path, resave):
-    assert load(edited(tmp_path, resave((FILES / "stan/rstan.csv").read_text()))).identical(
-        load(FILES / "stan/rstan.csv")
-    )
+    path = FILES / "stan/rstan.csv"
+    assert_same_run(load(edited(tmp_path, resave(path.read_text()))), load(path))
 
 
 def test_a_row_without_its_line_end_is_left_out():
@@ -128,7 +127,7 @@ def test_files_come_in_natural_order(tmp_path):
 def test_variables_brings_statistics_and_marks():
     whole = load(FILES / "stan/shapes_*.csv")
     run = load(FILES / "stan/shapes_*.csv", variables=["zs"])
-    xr.testing.assert_identical(run, mark_present(whole[[n for n in whole if n == "zs" or n.endswith("__")]]))
+    assert_same_run(run, mark_present(whole[[n for n in whole if n == "zs" or n.endswith("__")]]))
     with pytest.raises(ValueError, match=r"Unknown variable 'zz'.*'cube'"):
         load(FILES / "stan/shapes_1.csv", variables="zz")
 
@@ -175,7 +174,7 @@ FIT = FILES / "stan/cmdstanpy"
 def test_profiles_and_diagnostic_files_beside_the_draws(tmp_path):
     shutil.copytree(FIT, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("quantities*"))
     profile = edited(tmp_path, "name,thread_id,total_time,forward_time\np,1,0.1,0.1\n", "profile.csv")
-    xr.testing.assert_identical(load(tmp_path), load(FIT / "fit_?.csv"))
+    assert_same_run(load(tmp_path), load(FIT / "fit_?.csv"))
     assert load(tmp_path).sizes["chain"] == 2
     with pytest.raises(ValueError, match=r"diagnostic_1.csv is Stan's diagnostic file.*unconstrained"):
         load(FIT / "diagnostic_*.csv")
@@ -259,3 +258,16 @@ def test_generated_quantities_replace_those_of_the_fit(tmp_path):
     edited(tmp_path, "# stan_version_major = 2\nlp__,y\n0,7\n0,8\n", "fit.csv")
     edited(tmp_path, quantities(2), "quantities.csv")
     assert load(tmp_path).y.values.tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("folder", ["/home/a private/", "C:\\Users\\a private\\"])
+def test_settings_and_file_names_are_recorded_without_their_folders(tmp_path, folder):
+    for chain in (1, 2):
+        text = (DATA / f"eight_schools/centred_{chain}.csv").read_text().replace("= 1981", f"= {chain}")
+        text = text.replace("= schools.json", f"= {folder}my data.json").replace("init = 2", f"init = {folder}a.json")
+        edited(tmp_path, text, f"fit_{chain}.csv")
+    attributes = load(tmp_path).attrs
+    expected = {"seed": "1, 2", "num_warmup": 1000, "adapt_delta": "0.8", "metric": "diag_e", "init": "a.json"}
+    expected |= {"data_file": "my data.json", "source_files": "fit_1.csv, fit_2.csv"}
+    assert expected.items() <= attributes.items() and attributes["created_at"].endswith(" UTC")
+    assert "private" not in str(attributes) and tmp_path.name not in str(attributes)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from tests.io import FILES, variables_of
+from tests.io import FILES, assert_same_run, variables_of
 from xrmcmc import load
 
 CLEAN = (FILES / "tables/clean.csv").read_text("utf-8")
@@ -40,7 +40,7 @@ def test_clean_table(clean):
 
 @pytest.mark.parametrize("name", ["semicolon.csv", "titled.csv", "r_posterior.csv", "interleaved.tsv"])
 def test_files_that_equal_the_clean_one(clean, name):
-    xr.testing.assert_identical(load(FILES / f"tables/{name}"), clean)
+    assert_same_run(load(FILES / f"tables/{name}"), clean)
 
 
 FORMS = {
@@ -67,7 +67,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_that_equal_the_clean_one(clean, read, form):
-    xr.testing.assert_identical(read(FORMS[form]), clean)
+    assert_same_run(read(FORMS[form]), clean)
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", " "])
@@ -127,7 +127,7 @@ def test_missing_values_are_nan_and_not_padding(read):
 def test_several_tables_are_several_chains(tmp_path, clean):
     for chain, part in FRAME.groupby("chain"):
         part.drop(columns="chain").iloc[:, :: 3 - 2 * chain].to_csv(tmp_path / f"c{chain}.csv", index=False)
-    xr.testing.assert_identical(load(tmp_path), clean)
+    assert_same_run(load(tmp_path), clean)
     assert load([FILES / "tables/clean.csv"] * 2).chain.values.tolist() == [1, 2, 3, 4]
     with pytest.raises(ValueError, match="different models"):
         load([FILES / "tables/clean.csv", FILES / "tables/sas_outpost.csv"])
@@ -137,7 +137,7 @@ def test_several_tables_are_several_chains(tmp_path, clean):
 def test_variables_and_chunks(read, clean, text):
     run = read(text, variables=["beta"], chunks="auto")
     assert run.beta.chunks == ((2,), (40,), (2,))
-    xr.testing.assert_identical(run.compute(), clean[["beta", "present__"]])
+    assert_same_run(run.compute(), clean[["beta", "present__"]])
 
 
 @pytest.mark.parametrize(
@@ -208,7 +208,7 @@ def test_a_header_that_comes_again():
     ids=range(9),
 )
 def test_options_say_what_a_table_is(clean, read, text, options):
-    xr.testing.assert_identical(read(text, **options), clean)
+    assert_same_run(read(text, **options), clean)
 
 
 def test_decimal_settles_commas_that_may_be_thousands(read):

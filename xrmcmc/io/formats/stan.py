@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import PurePath, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,7 @@ def read_stan(files: Sequence[TextFile], variables: Collection[Hashable] | None,
     if not any(header.is_generated or (header.warmup == 0 and header.has_sampler) for header in headers):
         read[WARMUP_REMOVED] = xr.Variable((), np.int8(1))
     read[PRESENT] = xr.Variable((CHAIN, DRAW), presence_values(present))
-    run = xr.Dataset(read, {**coords, DRAW: labels}, _attributes(headers[0]))
+    run = xr.Dataset(read, {**coords, DRAW: labels}, _attributes(headers))
     return apply_chunks(mark_present(mark_warmup_removed(run) if WARMUP_REMOVED in read else run), chunks)
 
 
@@ -203,13 +203,31 @@ def _lazy_columns(chains: list[_Chain], first_label: int, draws: int) -> Any:
     return dask.array.concatenate(parts, axis=-1)
 
 
-def _attributes(header: Header) -> dict[str, object]:
-    version = [header.settings.get(f"stan_version_{part}") for part in ("major", "minor", "patch")]
+def _attributes(headers: list[Header]) -> dict[str, object]:
+    """The settings that someone would need to repeat the run. Files go by their names, without their folders."""
+    header, settings = headers[0], headers[0].settings
+    seeds = [each.settings.get("seed", "") for each in headers]
     attributes = {
         "sampler": "Stan",
-        "stan_version": ".".join(filter(None, version)),
-        "model": header.settings.get("model", "").encode(errors="replace").decode(),
-        "thin": header.count("thin"),
-        "max_treedepth": header.count("max_depth", "max_treedepth"),
+        "stan_version": ".".join(
+            filter(None, (settings.get(f"stan_version_{n}") for n in ("major", "minor", "patch")))
+        ),
+        "model": settings.get("model"),
+        "data_file": PureWindowsPath(settings.get("data file", "")).name,
+        "created_at": settings.get("start_datetime"),
+        "seed": seeds[0] if len(set(seeds)) == 1 else ", ".join(seeds),
+        "algorithm": settings.get("engine") or settings.get("sampler_t") or settings.get("algorithm"),
+        "metric": settings.get("metric"),
+        "adapt_delta": settings.get("delta") or settings.get("adapt_delta"),
+        "init": PureWindowsPath(settings.get("init", "")).name,
+        "num_warmup": header.warmup,
+        "num_samples": header.count("num_samples"),
+        "iter": header.count("iter"),
+        "thin": header.count("thin") or None,
+        "max_treedepth": header.count("max_depth", "max_treedepth") or None,
     }
-    return {key: value for key, value in attributes.items() if value}
+    return {
+        key: value.encode(errors="replace").decode() if isinstance(value, str) else value
+        for key, value in attributes.items()
+        if value not in (None, "")
+    }

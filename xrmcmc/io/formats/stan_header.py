@@ -10,6 +10,7 @@ from xrmcmc.runs.conventions import CHAIN, DRAW
 from xrmcmc.runs.statistics import stan_statistics
 
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*([^\s,;]*)")
+_WITH_SPACES = ("data file", "init", "start_datetime")  # Settings whose value is the rest of the line.
 _SEPARATOR = re.compile("[,;\t]")
 _TITLE_LINES = 4  # What a spreadsheet or its user may put above the column names.
 _APPROXIMATIONS = {"log_p__": "variational", "log_g__": "variational", "lp_approx__": "pathfinder"}
@@ -104,7 +105,9 @@ def read_header(file: TextFile) -> Header:
     for line in file.lines():
         if match := _SETTING.match(line.text):
             key = "data file" if (above, match[1]) == ("data", "file") else match[1]
-            settings.setdefault(key, {"true": "1", "false": "0"}.get(match[2].lower(), match[2]))
+            whole = line.text[match.start(2) :].rstrip(',;" \t\r\n').removesuffix("(Default)").strip()
+            value = whole if key in _WITH_SPACES else match[2]
+            settings.setdefault(key, {"true": "1", "false": "0"}.get(value.lower(), value))
         elif not line.text.startswith("#"):
             candidates.append(line)
             if _starts_the_names(line.text) or len(candidates) > _TITLE_LINES:
