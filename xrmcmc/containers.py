@@ -82,10 +82,7 @@ def _alike(data: Container, result: Any) -> Any:
 def join_results(results: Mapping[str, Any]) -> Any:
     first = next(iter(results.values()))
     if isinstance(first, pd.DataFrame):
-        if first.index.names != [None]:
-            return type(first)(under_variants(results))
-        indexed = {n: t.set_index(VARIANT, append=True) if VARIANT in t else t for n, t in results.items()}
-        return under_variants(indexed).reset_index(VARIANT).reset_index(drop=True)
+        return type(first)(under_variants(results))
     return xr.DataTree.from_dict(
         {name: result.to_dataset() if isinstance(result, xr.DataArray) else result for name, result in results.items()}
     )
@@ -105,8 +102,8 @@ def select(data: Container, names: list[Hashable], regex: str | None) -> Any:
 def groupby(data: Container, names: list[Hashable]) -> Any:
     """A tree is grouped by variant already."""
     if VARIANT in names and isinstance(data, xr.DataTree) and isinstance(flatten(data), dict):
-        if not (names := [name for name in names if name != VARIANT]):
-            return data
+        others = [name for name in names if name != VARIANT]
+        return groupby(data, others) if others else data
     return apply_alike(data, partial(grouping.groupby, wanted=names))
 
 

@@ -95,7 +95,7 @@ class Output(Base[Data]):
         ----------
         form
             "wide" has a column for each element, and chain and draw as its index. "long" has the columns `chain`,
-            `draw`, `parameter` and `value`.
+            `draw`, `parameter` and `value`. Variants and their factors come before `chain`.
 
         Returns
         -------
@@ -107,8 +107,7 @@ class Output(Base[Data]):
         >>> run.mcmc.to_dataframe().columns.tolist()
         ['mu', 'theta[0]', 'theta[1]']
         """
-        tables = frames.to_dataframe(containers.flatten(self._source), form=form)
-        return containers.join_results(tables) if isinstance(tables, dict) else tables
+        return frames.to_dataframe(containers.flatten(self._source), form=form)
 
     def to_datatree(self) -> xr.DataTree:
         """The run in ArviZ's groups, with any marked warm-up in groups of its own.

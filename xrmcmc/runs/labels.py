@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.runs.conventions import CHAIN, FACTOR_ATTRIBUTE, GROUP_ATTRIBUTE, KEYED_ATTRIBUTE, PARENT_CHAIN, PART, is_mark
+from xrmcmc.runs.conventions import (
+    CHAIN,
+    FACTOR_ATTRIBUTE,
+    GROUP_ATTRIBUTE,
+    KEYED_ATTRIBUTE,
+    PARENT_CHAIN,
+    PART,
+    is_mark,
+)
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.variables import element_dims
 

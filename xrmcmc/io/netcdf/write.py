@@ -150,7 +150,7 @@ def _lazy_pieces(target: Any, variable: xr.Variable, whole_chunks: bool) -> Iter
         unit = disk_chunks(variable)
         array = array.rechunk([-(-own // step) * step for own, step in zip(array.chunksize, unit)])
     edges = [np.cumsum((0, *sizes)).tolist() for sizes in array.chunks]
-    blocks = array.to_delayed()
+    blocks = array.to_delayed(optimize_graph=len(array.dask.layers) > 1)  # Fusing would part tasks that share a file.
     for index in np.ndindex(blocks.shape):
         key = tuple(slice(edge[i], edge[i + 1]) for edge, i in zip(edges, index))
         yield _Piece(target, key, blocks[index])

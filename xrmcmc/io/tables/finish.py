@@ -16,6 +16,7 @@ from xrmcmc.runs.conventions import (
     DRAW,
     ENSEMBLE,
     MARKS_COPY,
+    OWN_DRAW,
     PARENT_CHAIN,
     PRESENT,
     VARIANT_RECORD,
@@ -26,7 +27,7 @@ from xrmcmc.runs.marks import COPIES, mark_ensemble, mark_present, mark_warmup_r
 
 # The coordinate `marks__` of combined runs is 0 or NaN at padding, and elsewhere the sum of these bits.
 _BITS = {PRESENT: 1} | {mark: bit for mark, (*_, bit) in COPIES.items()}
-BOOKKEEPING = (*_BITS, MARKS_COPY, VARIANT_RECORD)
+BOOKKEEPING = (*_BITS, MARKS_COPY, VARIANT_RECORD, OWN_DRAW)
 
 
 def finish(variables: Variables, grid: Grid, *, is_ensemble: bool, runs: Collection[Hashable] = ()) -> xr.Dataset:

@@ -11,6 +11,7 @@ import xarray as xr
 
 from xrmcmc.errors import first_few
 from xrmcmc.io.tables.columns import Columns, numpy_dtype
+from xrmcmc.io.tables.factors import give_factors, take_factors
 from xrmcmc.io.tables.finish import BOOKKEEPING, finish
 from xrmcmc.io.tables.grid import Keys
 from xrmcmc.io.tables.keys import PARAMETER, VALUE, WALKER, label_chains, settle_unknown_keys, take_keys, warn_of_gaps
@@ -37,6 +38,7 @@ def table_run(
     """The run in a wide or long table. In a log the dots of a name are no indices, and no column holds weights."""
     if not len(frame):
         raise ValueError("The table has no draws.")
+    attributes, (frame, factors) = frame.attrs, take_factors(frame)
     keys, columns = take_keys(Columns.of(frame), options)
     rows_per_file = list(rows_per_file or [len(frame)])
     is_long = PARAMETER in keys.labels
@@ -70,12 +72,9 @@ def table_run(
         placed, grid = from_wide(columns, keys, style, variables)
         if not is_ours:
             warn_of_gaps(keys)
-    return finish(
-        placed,
-        grid,
-        is_ensemble=keys.headings.get(CHAIN, "").lower() == WALKER,
-        runs=frame.attrs.get(RUNS_ATTRIBUTE, ()),
-    )
+    is_ensemble = keys.headings.get(CHAIN, "").lower() == WALKER
+    run = finish(placed, grid, is_ensemble=is_ensemble, runs=attributes.get(RUNS_ATTRIBUTE, ()))
+    return give_factors(run, factors, attributes)
 
 
 def _long_values(keys: Keys) -> np.ndarray:

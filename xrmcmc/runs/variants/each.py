@@ -23,7 +23,11 @@ def each_run(runs: Runs) -> list[tuple[str, xr.Dataset]]:
     dask has yet to compute them.
     """
     pieces = (one_run(runs, position) for position in range(len(runs)))
-    return list(zip(run_names(runs), (with_own_draws(without_absent(run)) for run in pieces) if holds_variants(runs) else pieces))
+    return list(
+        zip(
+            run_names(runs), (with_own_draws(without_absent(run)) for run in pieces) if holds_variants(runs) else pieces
+        )
+    )
 
 
 def as_alone(run: xr.Dataset) -> xr.Dataset:

@@ -10,7 +10,16 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.errors import count, first_few
-from xrmcmc.runs.conventions import CHAIN, DRAW, FACTOR_ATTRIBUTE, KEY_ATTRIBUTE, KEYED_ATTRIBUTE, PARAMETER, VARIANT, is_statistic
+from xrmcmc.runs.conventions import (
+    CHAIN,
+    DRAW,
+    FACTOR_ATTRIBUTE,
+    KEY_ATTRIBUTE,
+    KEYED_ATTRIBUTE,
+    PARAMETER,
+    VARIANT,
+    is_statistic,
+)
 from xrmcmc.runs.labels import factor_names, run_factors, run_names
 from xrmcmc.runs.layout import Runs
 
@@ -95,7 +104,9 @@ def stored_key(run: xr.Dataset, *, by_label: bool) -> Key | None:
     try:
         stored = json.loads(run.attrs[KEY_ATTRIBUTE])
     except (TypeError, ValueError):
-        raise ValueError(f"The attribute {KEY_ATTRIBUTE!r} is not JSON. Remove it, or name the runs in a dict.") from None
+        raise ValueError(
+            f"The attribute {KEY_ATTRIBUTE!r} is not JSON. Remove it, or name the runs in a dict."
+        ) from None
     return _key(tuple(stored.values()), tuple(stored)) if isinstance(stored, dict) else _key(stored, None)
 
 

@@ -114,10 +114,10 @@ def stack_parts(parts: Mapping[Any, Part], dim: Hashable, gather: Gather | None 
         arrays = {label: _data(variable, dims) for label, variable in found.items()}
         shape = tuple(sizes[each] for each in dims)
         # A label that some lack may be lent to them. A weight or a mark may not.
-        if name in coordinates and (len(found) == len(parts) or not is_statistic(name)):
-            if (only := _if_same(dims, shape, found, list(own.values()), list(arrays.values()))) is not None:
-                variables[name] = xr.Variable(dims, only, attributes)
-                continue
+        may_be_shared = name in coordinates and (len(found) == len(parts) or not is_statistic(name))
+        if may_be_shared and (only := _if_same(dims, shape, found, [*own.values()], [*arrays.values()])) is not None:
+            variables[name] = xr.Variable(dims, only, attributes)
+            continue
         each_place, each_array = [own.get(label, ()) for label in parts], [arrays.get(label) for label in parts]
         frame = _frame(shape, each_array)
         if any(map(is_lazy, found.values())):
