@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import pandas as pd
 import xarray as xr
@@ -72,7 +72,7 @@ def combine(
     >>> short, long = (xr.Dataset({"mu": (("chain", "draw"), np.ones((2, n)) * n)}) for n in (10, 30))
     >>> combine({"short": short, "long": long}, prior=["wide", "narrow"]).mcmc.mean()["mu"].values
     array([10., 30.])
-    >>> study = combine({("wide", 10): short, ("wide", 30): long}, factors=["prior", "size"])
+    >>> study = combine({("wide", 10): long, ("wide", 30): long + 1}, factors=["prior", "size"])
     >>> study.mcmc.summary().index.tolist()
     [('wide', 10, 'mu'), ('wide', 30, 'mu')]
     """
@@ -142,7 +142,7 @@ def compare(
     return table
 
 
-def _is_dict(runs: Any) -> bool:
+def _is_dict(runs: Any) -> TypeGuard[Mapping[Any, Any]]:
     return isinstance(runs, Mapping) and not isinstance(runs, xr.Dataset | xr.DataTree)
 
 

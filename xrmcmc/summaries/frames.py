@@ -53,7 +53,10 @@ def to_dataframe(run: xr.Dataset | dict[str, xr.Dataset], *, form: str = "wide")
     """The table of a Dataset, or of all of a tree's children."""
     require_choice("form", form, ("wide", "long"))
     if isinstance(run, dict):
-        parts, attributes = list(_under_children(for_each_variant(lambda child: _parts(child)[0], run))), {}
+        parts, attributes = (
+            list(_under_children(for_each_variant(lambda child: _parts(child)[0], run))),
+            dict[Hashable, Any](),
+        )
     else:
         parts, attributes = _parts(run)
     # Only the mark can say that an empty row is a draw. If one run needs it, a run without it would look unmarked.

@@ -22,6 +22,7 @@ from hypothesis.extra import numpy as npst
 import xrmcmc
 from tests.io import FILES
 from xrmcmc import MCMCWarning, load
+from xrmcmc.io.netcdf.chunks import block_shape
 from xrmcmc.io.netcdf.write import save
 from xrmcmc.runs.marks import mark_present
 
@@ -187,7 +188,8 @@ def test_variants_round_trip_combined_or_in_a_tree(path):
     save(combined, path)
     assert_same(load(path), combined)
     lazy = load(path, chunks={})
-    assert lazy.cube.chunks[0] == (1, 1, 1) and lazy.present__.chunks is None
+    assert lazy.cube.chunks[0] == (3,) and lazy.present__.chunks is None  # Only small variants share a block.
+    assert block_shape(xr.Variable(("variant", "draw"), np.broadcast_to(0.0, (3, 10**6))), 10**8) == (1, 10**6)
     save(xr.DataTree.from_dict(runs), path)
     for chunks in (None, {"draw": 2}):
         tree = load(path, chunks=chunks)
