@@ -117,6 +117,7 @@ class Target(Protocol):
 
     def require_current(self) -> None:
         """Refuse to go on if the model from which this was made has changed."""
+        return
 
 
 class Transformed(Target):

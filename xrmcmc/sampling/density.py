@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,6 @@ class Prepared:
         self.sweeps: dict[tuple[str, ...], Sequence[Step]] = {}  # By description, for `extend`.
         self.checksum = target.data_checksum()
         self.is_gradient_checked = isinstance(target.gradient, GraphFunction)  # Nobody wrote it by hand.
-        self.blas: Any = None
         self.is_weighted = False  # Whether the density lacks some of the model's likelihood.
         self.partials: dict[Any, Any] = {}  # What `tempering.partial` has made of the target.
 
@@ -80,19 +78,6 @@ class Density:
         if key not in self.prepared.updates:
             self.prepared.updates[key] = adaptors.for_update(self.target.bind(role, function), step.moved(self.target))
         return self.prepared.updates[key]
-
-    def single_threaded_blas(self) -> AbstractContextManager[Any]:
-        """Chains already fill the cores, and BLAS threads that fight them slow a metric's fit twentyfold.
-
-        The limit holds whatever our own thread count is, because it can change the last bit of a result.
-        """
-        if not self.target.jit or self.target.size < SMALLEST_THREADED:
-            return nullcontext()
-        if self.prepared.blas is None:
-            from threadpoolctl import ThreadpoolController
-
-            self.prepared.blas = ThreadpoolController()  # Made after compiling, which may load SciPy's BLAS.
-        return self.prepared.blas.limit(limits=1, user_api="blas")
 
     def require_data_unchanged(self) -> None:
         """Compiled code has a few ways to write even to a read-only array."""

@@ -1,12 +1,11 @@
 """The options `temperatures` and `prior_only`, checked, and the steps that suit a density with less likelihood."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from xrmcmc.errors import first_few, require_count, warn
-from xrmcmc.models.target import Target
+from xrmcmc.models.target import Parts, Target
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.metropolis import Metropolis
 from xrmcmc.sampling.steps.nuts import NUTS
@@ -52,18 +51,30 @@ def without_gradient(step: Any) -> Any:
     return Metropolis(step.names) if isinstance(step, NUTS) else step
 
 
-def prior_and_steps(target: Target, steps: Step | Sequence[Step] | None) -> tuple[Target, Any]:
+def suited_to(target: Target, steps: Any) -> Any:
+    """The user's steps, for a target that may have lost its gradient with some of its likelihood."""
+    if target.gradient:
+        return steps
+    return [without_gradient(step) for step in steps] if isinstance(steps, list | tuple) else without_gradient(steps)
+
+
+def parts_for(purpose: str, target: Any) -> Parts:
+    """The target's parts, or an error that says what needs them. A bare function has none."""
+    if callable(target) or (parts := target.parts()) is None:
+        raise ValueError(
+            f"{purpose} needs the prior and the likelihood apart. "
+            "Make a Model with log_prior= and log_likelihood=, in place of one log density."
+        )
+    return parts
+
+
+def prior_and_steps(target: Target, steps: Any) -> tuple[Target, Any]:
     """What `prior_only=True` samples, and with which steps."""
-    from xrmcmc.sampling.tempering.partial import parts_for, prior_of  # It imports Numba.
+    from xrmcmc.sampling.tempering.partial import prior_of  # It imports Numba.
 
     require_no_conditionals("prior_only=True", steps)
     if others := parts_for("prior_only=True", target).others:
         warn(
             f"The prior is that of the random variables alone. It leaves out the density added as {first_few(others)}."
         )
-    prior = prior_of(target)
-    if target.gradient and not prior.gradient:
-        steps = (
-            [without_gradient(step) for step in steps] if isinstance(steps, list | tuple) else without_gradient(steps)
-        )
-    return prior, steps
+    return (prior := prior_of(target)), suited_to(prior, steps)

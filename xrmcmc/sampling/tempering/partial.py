@@ -15,13 +15,9 @@ from xrmcmc.sampling._native.bindings import MaskedAdaptor
 from xrmcmc.sampling.density import Density
 
 
-def parts_for(purpose: str, target: Target) -> Parts:
-    """The target's parts, or an error that says what needs them."""
-    if (parts := target.parts()) is None:
-        raise ValueError(
-            f"{purpose} needs the prior and the likelihood apart. "
-            "Give the Model log_prior= and log_likelihood=, in place of log_density=."
-        )
+def _parts(target: Target) -> Parts:
+    parts = target.parts()
+    assert parts is not None
     return parts
 
 
@@ -30,7 +26,7 @@ def prior_of(target: Target) -> Target:
     made = Density(target).prepared.partials
     if "prior" not in made:
         kind = _TransformedPrior if isinstance(target, Transformed) else _Prior
-        densities = parts_for("prior_only=True", target).prior()
+        densities = _parts(target).prior()
         made["prior"] = kind(target, densities, _adaptors(target, densities, None))
     return made["prior"]
 
@@ -39,7 +35,7 @@ def keeping(target: Target, kept: np.ndarray) -> Target:
     """The target with only those terms of its pointwise likelihood at which `kept` is true."""
     made = Density(target).prepared.partials
     if kept.shape not in made:
-        densities = parts_for("Refitting", target).masked(kept.shape)
+        densities = _parts(target).masked(kept.shape)
         made[kept.shape] = densities, _adaptors(target, densities, target.size)
     densities, shared = made[kept.shape]
     masked = {inner: inner and MaskedAdaptor(inner, kept) for inner in shared}
