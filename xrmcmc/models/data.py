@@ -117,13 +117,15 @@ def labels_of(coords: Mapping[str, ArrayLike], given: Mapping[str, Any]) -> dict
     return labels
 
 
-def dims_of(dims: Mapping[str, str | Sequence[str]], given: Mapping[str, Any]) -> dict[str, Dims]:
-    """The dimensions of each datum that has any, from `dims` or its own, and those of `log_lik`."""
+def dims_of(
+    dims: Mapping[str, str | Sequence[str]], given: Mapping[str, Any], derived: Collection[str]
+) -> dict[str, Dims]:
+    """The dimensions of each datum that has any, from `dims` or its own, and those of `derived` and `log_lik`."""
     if not isinstance(dims, Mapping):
         raise TypeError(f'dims must map names to dimensions, such as {{"y": "school"}}, not {dims!r}.')
     found = {name: tuple(map(str, value.dims)) for name, value in given.items() if isinstance(value, xr.DataArray)}
     for name, names in dims.items():
-        require_choice("name in dims (a parameter takes its own dims=):", name, [*given, LOG_LIK])
+        require_choice("name in dims (a parameter takes its own dims=):", name, [*given, *derived, LOG_LIK])
         names = tuple(names) if isinstance(names, list | tuple) else (names,)  # type: ignore[assignment]
         if not all(isinstance(dim, str) for dim in names) or len(set(names)) != len(names):
             raise ValueError(f"dims[{name!r}] must be a name, or a list of distinct names, not {dims[name]!r}.")

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import keyword
 import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -86,6 +87,10 @@ class UserFunction:
         twin.function = self.python
         return twin
 
+    def for_numba(self) -> "UserFunction":
+        """The same in the form that Numba is to compile."""
+        return self
+
     def __call__(self, values: Mapping[str, Any], rng: np.random.Generator | None = None) -> Any:
         """Call the function as it was given."""
         given = self.arguments(values, rng)
@@ -133,6 +138,11 @@ def beside_graphs(function: UserFunction) -> UserFunction:
 
     function.function = plain if function.jit else in_turn
     return function
+
+
+def is_identifier(name: Any) -> bool:
+    """Whether a function's argument can have this name."""
+    return isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def describe(values: Mapping[str, Any]) -> str:

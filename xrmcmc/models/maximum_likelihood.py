@@ -27,7 +27,7 @@ Objective = Callable[[np.ndarray], float]
 def maximum_likelihood(model: Target, run: xr.Dataset | None, init: Mapping[str, Any] | None) -> pd.DataFrame:
     """The table that `Model.maximum_likelihood` describes."""
     likelihood = likelihood_of(model)
-    used = [parameter for name, parameter in model.parameters.items() if name in likelihood.names]
+    used = [parameter for name, parameter in model.parameters.items() if name in likelihood.names and parameter.size]
     if whole := [parameter.name for parameter in used if parameter.is_integer]:
         raise ValueError(f"The likelihood has no curvature in the Integer {whole[0]!r}. Pass it as data to fix it.")
     if not 0 < sum(parameter.size for parameter in used) <= MOST_COORDINATES:
@@ -55,6 +55,8 @@ def maximum_likelihood(model: Target, run: xr.Dataset | None, init: Mapping[str,
         """The value in each row of the table."""
         if (flat := to_declared(coordinates, free, zeros)) is None:
             return None
+        if not isinstance(model, Transformed):  # A derived quantity may take parameters that have no estimate.
+            return flat
         values = model.expand(flat[None])
         return np.concatenate([values[variable.name].ravel() for variable in shown], dtype=float)
 

@@ -1,6 +1,5 @@
 """A model: declared parameters, data, and the functions that give its density."""
 
-import keyword
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -13,11 +12,13 @@ from numpy.typing import ArrayLike
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.models.broadcasts import warn_of_broadcasts
 from xrmcmc.models.data import LOG_LIK, Data, Dims, dims_of, is_recordable, is_reserved, labels_of, note_lengths
-from xrmcmc.models.functions import UserFunction, beside_graphs
+from xrmcmc.models.derived import Derived
+from xrmcmc.models.functions import UserFunction, beside_graphs, is_identifier
 from xrmcmc.models.jax import differentiate, traced
-from xrmcmc.models.parameters import Parameter, Placed, place, shaped_values, unpack
+from xrmcmc.models.parameters import Matrix, Parameter, Placed, place, shaped_values, unpack
+from xrmcmc.models.parts.declared import parts_of
 from xrmcmc.models.pymc.recognition import compiled_if_pymc, is_pymc_model
-from xrmcmc.models.target import Recorded, Target, likelihood_of
+from xrmcmc.models.target import Parts, Recorded, Target, likelihood_of
 
 Function = Callable[..., Any]
 
@@ -25,13 +26,13 @@ Function = Callable[..., Any]
 class Model(Target):
     """Named parameters and their log density.
 
-    Each function's arguments are matched by name to `params` and `data`. Functions see declared values
-    and add no Jacobian.
+    Each function's arguments are matched by name to `params`, `data` and `derived`. Functions see declared
+    values and add no Jacobian.
 
     Parameters
     ----------
-    params : mapping of str to Real, Integer, Simplex or Ordered
-        The parameters, in order.
+    params : mapping of str to Real, Integer, Simplex, Ordered, Correlation or Covariance
+        The parameters, in order. One may have length 0.
     log_prior, log_likelihood : callable, optional
         Their sum is the log density; no prior means a flat one. The likelihood may return one term per
         observation, and is not called where the prior is ``-inf``.
@@ -45,11 +46,15 @@ class Model(Target):
     data : mapping, optional
         Numeric lists, Series and DataArrays become read-only arrays; anything else is passed as it is.
         A run records the numeric arrays that a function takes. For other data, make a new model.
+    derived : mapping of str to callable, optional
+        Quantities that a run records at every draw, and that any function can take as arguments. Each is a function
+        of parameters, data and the quantities before it, and returns a number or an array of a fixed shape.
     coords : mapping of str to array_like, optional
         The labels of each dimension.
     dims : mapping of str to str or sequence of str, optional
-        The dimensions of data and of ``"log_lik"``. A DataArray has its own. ``log_lik`` takes those of the
-        likelihood's data of its shape, if they all have the same. Nothing is labelled by its length alone.
+        The dimensions of data, of derived quantities and of ``"log_lik"``. A DataArray has its own. ``log_lik`` takes
+        those of the likelihood's data of its shape, if they all have the same, and a derived quantity those of its
+        arguments of its shape. Nothing is labelled by its length alone.
     jit : bool, default False
         Compile every function with Numba, so that chains run on threads. The model keeps the compiled code.
     log_lik : bool, default True
@@ -80,6 +85,7 @@ class Model(Target):
         value_and_gradient: Function | None = None,
         autodiff: str | None = None,
         data: Mapping[str, Any] | None = None,
+        derived: Mapping[str, Function] | None = None,
         coords: Mapping[str, ArrayLike] | None = None,
         dims: Mapping[str, str | Sequence[str]] | None = None,
         jit: bool = False,
@@ -87,14 +93,19 @@ class Model(Target):
     ) -> None:
         data = dict(data.items()) if data is not None else {}
         self.jit, self._data = bool(jit), Data(data)
-        self.coords: Mapping[str, np.ndarray] = labels_of(coords or {}, data)
-        self._dims = dims_of(dims or {}, data)
+        derived = {} if derived is None else derived
+        _require_declarations(params, derived)
+        self.coords: Mapping[str, np.ndarray] = _with_matrix_labels(labels_of(coords or {}, data), params)
+        self._dims = dims_of(dims or {}, data, derived)
         self._lengths = {dim: len(labels) for dim, labels in self.coords.items()}
         for name in self._dims.keys() & data.keys():
             note_lengths(self._lengths, name, self._dims[name], np.shape(self._data[name]))
         self.parameters: Mapping[str, Placed] = _place_all(params, self._lengths)
         self.size = sum(parameter.size for parameter in self.parameters.values())
-        self._require_free_names()
+        if not self.size:
+            raise ValueError("Every parameter has length 0, so there is nothing to sample.")
+        self._require_free_names(derived)
+        self.derived = Derived(derived, self.parameters, self._data, jit=self.jit, by_jax=autodiff == "jax")
         self.prepared: Any = None
         self._tracing: Any = None
 
@@ -203,6 +214,11 @@ class Model(Target):
         self.terms, self.gradient, self.likelihood = tracing.terms, tracing.gradient, tracing.likelihood
 
     @property
+    def factors(self) -> UserFunction | None:
+        """The summands of the log density that depend on an integer, which only tracing can tell apart."""
+        return self._tracing and self._tracing.factors
+
+    @property
     def data(self) -> Data:
         """The data as the functions receive them, in a read-only mapping."""
         return self._data
@@ -304,12 +320,24 @@ class Model(Target):
     # The methods from here to `doubts` are for the sampler. `Target` describes them.
 
     def variables(self) -> list[Recorded]:
-        return [
-            Recorded(p.name, p.dims, p.shape, np.int64 if p.is_integer else float) for p in self.parameters.values()
-        ]
+        found = {
+            n: Recorded(n, p.dims, p.shape, np.int64 if p.is_integer else float) for n, p in self.parameters.items()
+        }
+        lengths = dict(self._lengths)
+        for name, example in self.derived.examples().items():
+            arguments = self.derived[name].names
+            alike: list[Dims | None] = [
+                found[each].dims for each in arguments if each in found and found[each].shape == example.shape
+            ]
+            alike += self._dims_of_data([each for each in arguments if each in self._data], example.shape)
+            dims = self._dims.get(name, _agreed(alike) or self._unlabelled(example.shape, name + "_dim_{}"))
+            note_lengths(lengths, name, dims, example.shape)
+            found[name] = Recorded(name, dims, example.shape, example.dtype.type)
+        return list(found.values())
 
     def expand(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: positions[:, p.span].reshape(-1, *p.shape) for name, p in self.parameters.items()}
+        values = {name: positions[:, p.span].reshape(len(positions), *p.shape) for name, p in self.parameters.items()}
+        return values | self.derived.at(positions)
 
     def position(self, values: Mapping[str, Any]) -> np.ndarray:
         return np.concatenate([value.ravel() for value in shaped_values(self.parameters, values).values()])
@@ -318,11 +346,8 @@ class Model(Target):
         if LOG_LIK in self._dims:
             note_lengths(dict(self._lengths), LOG_LIK, self._dims[LOG_LIK], shape)
             return self._dims[LOG_LIK]
-        taken = self._functions["log_likelihood"].constants
-        alike = {self._dims.get(name) for name, value in taken.items() if getattr(value, "shape", None) == shape}
-        if len(alike) == 1 and (dims := alike.pop()):
-            return dims
-        return self._unlabelled(shape, "observation" if len(shape) == 1 else "log_lik_dim_{}")
+        alike = self._dims_of_data(self._functions["log_likelihood"].constants, shape)
+        return _agreed(alike) or self._unlabelled(shape, "observation" if len(shape) == 1 else "log_lik_dim_{}")
 
     def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
         taken, recorded = self._taken(updates), {}
@@ -335,14 +360,18 @@ class Model(Target):
 
     def bind(self, role: str, function: Function) -> UserFunction:
         if self._tracing:
-            return beside_graphs(UserFunction(role, function, self.parameters, self._data))
-        return UserFunction(role, function, self.parameters, self._data, jit=self.jit)
+            return beside_graphs(self.derived.bind(role, function, jit=False))
+        return self.derived.bind(role, function, jit=self.jit)
+
+    def parts(self) -> Parts | None:
+        return parts_of(self, self._functions, self._tracing)
 
     def data_checksum(self) -> int:
         return self._data.checksum()
 
     def review(self, position: np.ndarray) -> None:
         values = unpack(self.parameters, position)
+        self.derived.examples(position)
         any(warn_of_broadcasts(function, values) for function in self._functions.values())
         if self._tracing:
             self._tracing.verify(position, log_lik=self.records_log_lik)
@@ -353,7 +382,12 @@ class Model(Target):
         return ""
 
     def _taken(self, updates: Iterable[UserFunction]) -> set[str]:
-        return {name for function in (*self._functions.values(), *updates) for name in function.names}
+        functions = (*self._functions.values(), *self.derived.values(), *updates)
+        return {name for function in functions for name in function.names}
+
+    def _dims_of_data(self, names: Iterable[str], shape: tuple[int, ...]) -> list[Dims | None]:
+        """The dimensions of those among some data that have this shape."""
+        return [self._dims.get(name) for name in names if getattr(self._data.get(name), "shape", None) == shape]
 
     def _unlabelled(self, shape: tuple[int, ...], pattern: str) -> Dims:
         """Default names for an array's axes, changed where the model has given them another meaning."""
@@ -365,13 +399,20 @@ class Model(Target):
             dims.append(dim)
         return tuple(dims)
 
-    def _require_free_names(self) -> None:
-        dims = [*self._lengths, *self._dims.get(LOG_LIK, ())]
-        for name in [*self.parameters, *dims]:
+    def _require_free_names(self, derived: Mapping[str, Function]) -> None:
+        dims = [*self._lengths, *(dim for name in (LOG_LIK, *derived) for dim in self._dims.get(name, ()))]
+        for name in [*self.parameters, *derived, *dims]:
             if is_reserved(name):
                 raise ValueError(f"The name {name!r} is reserved in a run. Choose another.")
             if name in self.parameters and (name in self._data or name in dims):
                 raise ValueError(f"{name!r} is both a parameter and a datum or dimension. Rename one.")
+            if name in derived and (name in self.parameters or name in self._data or name in dims):
+                raise ValueError(f"{name!r} is both derived and a parameter, datum or dimension. Rename one.")
+
+
+def _agreed(alike: Iterable[Dims | None]) -> Dims | None:
+    """The dimensions of some arrays, if they all have the same."""
+    return distinct.pop() if len(distinct := set(alike)) == 1 else None
 
 
 def _tracing(*arguments: Any) -> Any:
@@ -384,16 +425,32 @@ def _tracing(*arguments: Any) -> Any:
     return Tracing(*arguments)
 
 
-def _place_all(params: Mapping[str, Parameter], lengths: dict[str, int]) -> dict[str, Placed]:
-    """Lay the parameters out one after another, and add their dimensions to `lengths`."""
+def _require_declarations(params: Any, derived: Any) -> None:
     if not isinstance(params, Mapping) or not params:
         raise TypeError('params must map names to declarations, such as {"mu": xrmcmc.Real()}.')
-    placed, start = {}, 0
+    if not isinstance(derived, Mapping):
+        raise TypeError('derived must map names to functions, such as {"variance": lambda sigma: sigma**2}.')
     for name, declaration in params.items():
         if not isinstance(declaration, Parameter):
-            raise TypeError(f"Declare {name!r} with Real(), Integer(), Simplex() or Ordered(), not {declaration!r}.")
-        if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
-            raise ValueError(f"{name!r} cannot be the name of a function's argument. Rename the parameter.")
+            raise TypeError(f"Declare {name!r} with Real(), Integer(), Simplex() or the like, not {declaration!r}.")
+    for name in (*params, *derived):
+        if not is_identifier(name):
+            raise ValueError(f"{name!r} cannot be the name of a function's argument. Rename it.")
+
+
+def _with_matrix_labels(labels: dict[str, np.ndarray], params: Mapping[str, Parameter]) -> dict[str, np.ndarray]:
+    """The rows and columns of a matrix parameter share the labels that either has."""
+    for declaration in params.values():
+        pair = declaration.dims[-2:] if isinstance(declaration, Matrix) and declaration.dims else ()
+        if known := [labels[dim] for dim in pair if dim in labels]:
+            labels = {**labels, **{dim: known[0] for dim in pair if dim not in labels}}
+    return labels
+
+
+def _place_all(params: Mapping[str, Parameter], lengths: dict[str, int]) -> dict[str, Placed]:
+    """Lay the parameters out one after another, and add their dimensions to `lengths`."""
+    placed, start = {}, 0
+    for name, declaration in params.items():
         placed[name] = place(name, declaration, start, lengths)
         lengths.update(zip(placed[name].dims, placed[name].shape))
         start += placed[name].size

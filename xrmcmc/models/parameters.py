@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
@@ -11,7 +11,20 @@ from numpy.typing import ArrayLike
 
 from xrmcmc.errors import require_count
 from xrmcmc.models.data import note_lengths
-from xrmcmc.models.transforms import ABOVE, BELOW, COORDINATE, LAST_STICK, NEXT, STICK, WHOLE, is_inside
+from xrmcmc.models.transforms import (
+    ABOVE,
+    BELOW,
+    COORDINATE,
+    LAST_STICK,
+    MATRIX,
+    NEXT,
+    PARTIAL,
+    STICK,
+    VARIANCE,
+    WHOLE,
+    is_inside,
+    to_declared,
+)
 
 LARGEST_INTEGER = 2.0**52  # Up to here a float holds every whole number and its halves.
 
@@ -35,7 +48,7 @@ class Parameter:
         self.shape = None
         if shape is not None:
             lengths = shape if isinstance(shape, Sequence) else (shape,)
-            self.shape = tuple(require_count("Each length in shape", length) for length in lengths)
+            self.shape = tuple(require_count("Each length in shape", length, least=0) for length in lengths)
 
     def __repr__(self) -> str:
         bounds = {"lower": self.lower, "upper": self.upper}
@@ -46,6 +59,10 @@ class Parameter:
     def _coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The kind and bounds of each free coordinate, from bounds that have the parameter's shape."""
         return ABOVE * np.isfinite(lower) + BELOW * np.isfinite(upper), lower, upper
+
+    def _slots(self, slots: np.ndarray) -> np.ndarray:
+        """Of the places of the values, in the parameter's shape, those of the free coordinates."""
+        return slots
 
 
 class Real(Parameter):
@@ -87,7 +104,7 @@ class Integer(Parameter):
     Notes
     -----
     Functions receive an ``int``, or an array of ``int64``. Values stay within 2**52 of zero.
-    `NUTS` cannot move them; the other steps can.
+    Those with few values are drawn by `Enumerate` by default. Any other step but `NUTS` can move them too.
 
     Examples
     --------
@@ -131,6 +148,9 @@ class Simplex(Parameter):
         later = np.zeros_like(lower[..., 1:]) + np.arange(lower.shape[-1] - 1, 0, -1)
         return np.where(later == 1, LAST_STICK, STICK), np.zeros_like(later), later
 
+    def _slots(self, slots: np.ndarray) -> np.ndarray:
+        return slots[..., :-1]
+
 
 class Ordered(Parameter):
     """Declare real numbers that increase along the last axis.
@@ -164,10 +184,92 @@ class Ordered(Parameter):
         super().__init__(lower=None if lower is None else float(lower), shape=shape, dims=dims)
 
     def _coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        _require_vector(self, lower.shape, least=1)
+        _require_vector(self, lower.shape, least=0)
         kind = super()._coordinates(lower, upper)[0]
         kind[..., 1:] = NEXT
         return kind, lower, upper
+
+
+class Matrix(Parameter):
+    """What `Correlation` and `Covariance` share."""
+
+    _has_variances: ClassVar[bool]
+
+    def __init__(self, *, dims: Sequence[str] | None = None, shape: int | Sequence[int] | None = None) -> None:
+        super().__init__(shape=shape if shape is None or isinstance(shape, Sequence) else (shape, shape), dims=dims)
+        if self.dims is not None and not 2 <= len(self.dims) == len(set(self.dims)):
+            raise ValueError(f'A matrix needs two names in dims, such as ("effect", "effect2"), not {dims!r}.')
+
+    def _coordinates(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if lower.ndim < 2 or lower.shape[-1] != lower.shape[-2]:
+            raise ValueError(f"{self} must be square in its last two axes, not {lower.shape}: give shape= or dims=.")
+        if (size := lower.shape[-1]) == 1 and not self._has_variances:
+            raise ValueError("A correlation matrix of size 1 has nothing to sample. Pass np.eye(1) as data.")
+        variances, kind = size * self._has_variances, np.full(self._slots(lower).shape, PARTIAL)
+        kind[..., :variances], kind[..., :1] = VARIANCE, MATRIX
+        return kind, np.full(kind.shape, variances), np.full(kind.shape, size)
+
+    def _slots(self, slots: np.ndarray) -> np.ndarray:
+        diagonal = np.arange(slots.shape[-1] * self._has_variances)
+        rows, columns = (np.concatenate([diagonal, below]) for below in np.tril_indices(slots.shape[-1], -1))
+        return slots[..., rows, columns]
+
+
+class Correlation(Matrix):
+    """Declare a correlation matrix: symmetric and positive definite, with ones on its diagonal.
+
+    Parameters
+    ----------
+    dims : pair of str, optional
+        The names of its rows and columns. If the model's `coords` have only one of them, the other takes the
+        same labels. Further names in front give several matrices.
+    shape : int or sequence of int, optional
+        Its size, which is 2 or more, or the lengths of all its axes.
+
+    Notes
+    -----
+    It is sampled by its partial correlations, and the sampler adds the Jacobian. So a constant density is uniform
+    over correlation matrices, which is LKJ(1), and ``(eta - 1) * np.linalg.slogdet(matrix)[1]`` is LKJ(eta).
+    Functions receive the whole matrix, whose smallest eigenvalue is above 1e-12. A gradient has its shape too, with
+    a slope for an entry and another for its mirror image.
+
+    References
+    ----------
+    Lewandowski, Kurowicka and Joe (2009). Generating random correlation matrices based on vines and extended onion
+    method. Journal of Multivariate Analysis 100(9). doi:10.1016/j.jmva.2009.04.008
+
+    Examples
+    --------
+    >>> Correlation(dims=("effect", "effect2"))
+    Correlation(dims=('effect', 'effect2'))
+    """
+
+    _has_variances = False
+
+
+class Covariance(Matrix):
+    """Declare a covariance or precision matrix: symmetric and positive definite.
+
+    Parameters
+    ----------
+    dims : pair of str, optional
+        The names of its rows and columns, as for `Correlation`.
+    shape : int or sequence of int, optional
+        Its size, or the lengths of all its axes.
+
+    Notes
+    -----
+    It is sampled as the logs of its variances and a `Correlation`, and the sampler adds the Jacobian. So write
+    the density of the entries on and below the diagonal, as the formulas of the Wishart and its inverse give it.
+    A flat prior is improper.
+
+    Examples
+    --------
+    >>> Covariance(shape=3)
+    Covariance(shape=(3, 3))
+    """
+
+    _has_variances = True
 
 
 def _require_vector(declaration: Parameter, shape: tuple[int, ...], *, least: int) -> None:
@@ -212,6 +314,8 @@ class Placed:
         if isinstance(value, xr.DataArray) and set(value.dims) == set(self.dims):
             value = value.transpose(*self.dims)
         array = np.asarray(value, dtype=float)
+        if not array.size and not self.size:  # An empty list cannot tell the lengths of its inner axes.
+            return np.empty(self.shape)
         if array.shape not in ((), self.shape):
             raise ValueError(f"{self.name} has shape {self.shape}, but its value has shape {array.shape}.")
         return np.full(self.shape, array)
@@ -226,6 +330,16 @@ def coordinates_of(parameters: Iterable[Placed]) -> np.ndarray:
 def unpack(parameters: Mapping[str, Placed], flat: np.ndarray) -> dict[str, Any]:
     """A flat vector of declared values, by name."""
     return {name: parameter.read(flat) for name, parameter in parameters.items()}
+
+
+def example_position(parameters: Mapping[str, Placed]) -> np.ndarray:
+    """Allowed values that are nothing special, so that no matrix made of them is singular by symmetry."""
+    table = coordinates_of(parameters.values())
+    free = np.random.default_rng(0).uniform(-0.5, 0.5, len(table))
+    free = np.where(table["kind"] == WHOLE, np.clip(0, table["lower"], table["upper"]), free)
+    zeros = np.zeros(sum(parameter.size for parameter in parameters.values()))
+    flat = to_declared(table, free, zeros)
+    return zeros if flat is None else flat
 
 
 def shaped_values(parameters: Mapping[str, Placed], values: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -246,7 +360,7 @@ def place(name: str, declaration: Parameter, start: int, lengths: Mapping[str, i
         if missing := [dim for dim in dims if dim not in lengths]:
             raise ValueError(f"The length of {name}'s dimension {missing[0]!r} is unknown: give coords= or shape=.")
         shape = tuple(lengths[dim] for dim in dims)
-    if len(set(dims)) != len(dims) or len(dims) != len(shape) or 0 in shape:
+    if len(set(dims)) != len(dims) or len(dims) != len(shape):
         raise ValueError(f"{name} has shape {shape} and dims {dims}: each axis needs a length and its own name.")
     note_lengths(dict(lengths), name, dims, shape)
     try:
@@ -254,8 +368,7 @@ def place(name: str, declaration: Parameter, start: int, lengths: Mapping[str, i
     except ValueError:
         raise ValueError(f"The bounds of {name} do not fit its shape {shape}.") from None
     kind, lower, upper = (np.asarray(part) for part in declaration._coordinates(lower, upper))
-    slot = start + np.arange(math.prod(shape)).reshape(shape)
-    slot = slot[..., : kind.shape[-1]] if shape else slot
+    slot = declaration._slots(start + np.arange(math.prod(shape)).reshape(shape))
     table = np.empty(kind.size, COORDINATE)
     table["kind"], table["slot"], table["lower"], table["upper"] = map(np.ravel, (kind, slot, lower, upper))
     return Placed(name, declaration, shape, dims, start, table)

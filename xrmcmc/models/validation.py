@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from xrmcmc.models.compilation import compile_function
 from xrmcmc.models.functions import UserFunction, describe
 from xrmcmc.models.parameters import Placed, unpack
 
@@ -18,8 +17,15 @@ def compiled(function: UserFunction, flat: np.ndarray, rng: np.random.Generator 
     """The function as Numba compiles it for values like these."""
     if function.compiled is None:
         arguments = function.arguments(unpack(function.parameters, flat), rng)
-        function.compiled = compile_function(function, list(arguments.values()))
+        function.compiled = compiled_for(function, list(arguments.values()))
     return function.compiled
+
+
+def compiled_for(function: UserFunction, arguments: list[Any]) -> Any:
+    """The function as Numba compiles it for arguments like these."""
+    from xrmcmc.models.compilation import compile_function  # It imports Numba.
+
+    return compile_function(function.for_numba(), arguments)
 
 
 def attempt(
@@ -31,7 +37,7 @@ def attempt(
     """
     result = _call(function, flat, rng)
     if function.role == "log_likelihood":
-        return _numbers(function, result)
+        return as_numbers(function, result)
     if function.role == "value_and_gradient":
         value, slopes = _parts(function, result, ["log density", "gradients"])
         if (value := _number(function, value)) > -math.inf:
@@ -73,7 +79,8 @@ def located(error: BaseException, label: str, values: Values) -> BaseException:
     return error
 
 
-def _numbers(function: UserFunction, result: Any, what: str = "") -> np.ndarray:
+def as_numbers(function: UserFunction, result: Any, what: str = "") -> np.ndarray:
+    """A function's result as floats, or an error."""
     try:
         array = np.asarray(result)
     except ValueError:
@@ -84,7 +91,7 @@ def _numbers(function: UserFunction, result: Any, what: str = "") -> np.ndarray:
 
 
 def _number(function: UserFunction, result: Any) -> float:
-    array = _numbers(function, result)
+    array = as_numbers(function, result)
     if array.size != 1:
         raise ValueError(
             f"{function.label} must give its log density as one number, not shape {array.shape}. "
@@ -94,7 +101,7 @@ def _number(function: UserFunction, result: Any) -> float:
 
 
 def _require_shape(function: UserFunction, result: Any, parameter: Placed) -> None:
-    shape = _numbers(function, result, f" for {parameter.name}").shape
+    shape = as_numbers(function, result, f" for {parameter.name}").shape
     if shape != parameter.shape:
         raise ValueError(
             f"{function.label} returned shape {shape} for {parameter.name}, which has shape {parameter.shape}."

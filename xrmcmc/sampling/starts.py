@@ -14,6 +14,7 @@ from xrmcmc.models.transforms import WHOLE, to_declared, to_free
 from xrmcmc.sampling.adaptation.climb import RADIUS
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.steps.base import Step
+from xrmcmc.sampling.steps.integers.starts import IntegerSearch
 
 RADII = [RADIUS] * 40 + [0.5, 10.0, 0.05, 100.0, 1000.0] * 32  # How far from zero each try may lie.
 
@@ -71,7 +72,10 @@ def find_starts(
     inits: Sequence[Mapping[str, Any]],
     rngs: Sequence[np.random.Generator],
 ) -> list[np.ndarray]:
-    """One position per chain. What `init` leaves out is uniform on (-2, 2) on the free scale, then wider."""
+    """One position per chain. What `init` leaves out is uniform on (-2, 2) on the free scale, then wider.
+
+    Where random integers do not do, `IntegerSearch` looks for others.
+    """
     target = density.target
     table, starts = coordinates_of(target.parameters.values()), []
     scatter = partial(_around, target.centre) if isinstance(target, Transformed) else _random_free
@@ -79,13 +83,13 @@ def find_starts(
         given = _given(target, sweep, init)
         is_open = np.isnan(given)
         flat, objection = given, "A parameter rounds to its bound"
-        for radius in RADII if is_open.any() else RADII[:1]:
-            drawn = to_declared(table, scatter(table, rng, radius), given) if is_open.any() else given
-            if drawn is not None:
-                flat = np.where(is_open, drawn, given)
-                if not (objection := _objection(density, flat)):
-                    starts.append(flat)
-                    break
+        search = IntegerSearch(density, sweep, is_open, rng)
+        tries = (to_declared(table, scatter(table, rng, r), given) for r in RADII) if is_open.any() else iter([given])
+        for drawn in search.among(np.where(is_open, drawn, given) for drawn in tries if drawn is not None):
+            flat = drawn
+            if not (objection := _objection(density, flat)):
+                starts.append(flat)
+                break
         else:
             tried = f", and at {len(RADII) - 1} other random starts" if is_open.any() else ""
             found = f"{objection} at chain {chain}'s start {density.describe(flat)}{tried}."

@@ -13,19 +13,19 @@ import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
 
 from xrmcmc.models.functions import UserFunction, describe
-from xrmcmc.models.parameters import Placed, coordinates_of, unpack
+from xrmcmc.models.parameters import Placed, example_position, unpack
+from xrmcmc.models.pytensor.factors import factors_among, summands
 from xrmcmc.models.pytensor.graphs import Inputs, stabilised
 from xrmcmc.models.pytensor.mixtures import with_mixtures_written_out
 from xrmcmc.models.tracing.array import Datum, Traced, UntraceableError, as_expression
 from xrmcmc.models.tracing.namespace import with_stand_ins
-from xrmcmc.models.transforms import WHOLE, to_declared
 from xrmcmc.models.validation import attempt
 
 _NOT_THE_USERS = (f"{Path(__file__).parents[2]}{os.sep}", sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
 
 
 class Tracing:
-    """The compiled `terms`, `gradient` and `likelihood` of a model, as `Target` describes them."""
+    """The compiled `terms`, `gradient` and `likelihood` of a model, as `Target` describes them, and its `factors`."""
 
     def __init__(
         self, terms: Sequence[UserFunction], likelihood: UserFunction | None, parameters: Mapping[str, Placed]
@@ -33,10 +33,11 @@ class Tracing:
         if not terms:
             raise ValueError('autodiff="pytensor" needs a log_density, log_prior or log_likelihood to differentiate.')
         self._plain_terms, self._plain_likelihood, self._parameters = terms, likelihood, parameters
-        inputs, example = Inputs(parameters), _example(parameters)
+        inputs, example = Inputs(parameters), unpack(parameters, example_position(parameters))
         functions = list(dict.fromkeys(function for function in (*terms, likelihood) if function))
         traced = [trace(function, inputs, example) for function in functions]
         expressions = dict(zip(functions, with_mixtures_written_out(traced)))
+        self.inputs, self.expressions = inputs, {function.role: each for function, each in expressions.items()}
         sums = [expressions[term].sum() for term in terms]
         total = pt.add(*sums) if len(sums) > 1 else sums[0]
         # Where the prior is zero, the likelihood may be NaN.
@@ -46,6 +47,8 @@ class Tracing:
         total, value = stabilised([total, value])
         is_whole = [parameter.is_integer for parameter in parameters.values()]
         self.terms = [inputs.density(value)] if any(is_whole) else []
+        parts = [part for each in sums for part in summands(each)] if any(is_whole) else []
+        self.factors = factors_among(inputs, parts, example.values())
         try:
             self.gradient = None if all(is_whole) else inputs.gradient(total, value)
         except (NotImplementedError, NullTypeGradError) as error:
@@ -71,16 +74,6 @@ class Tracing:
                     f"at {describe(values)}. A function must not be random, nor change an "
                     "array in place that has another name too. If a global has changed, make a new Model."
                 )
-
-
-def _example(parameters: Mapping[str, Placed]) -> dict[str, Any]:
-    """Allowed values that are nothing special, so that no matrix made of them is singular by symmetry."""
-    table = coordinates_of(parameters.values())
-    free = np.random.default_rng(0).uniform(-0.5, 0.5, len(table))
-    free = np.where(table["kind"] == WHOLE, np.clip(0, table["lower"], table["upper"]), free)
-    zeros = np.zeros(sum(parameter.size for parameter in parameters.values()))
-    flat = to_declared(table, free, zeros)
-    return unpack(parameters, zeros if flat is None else flat)
 
 
 def trace(function: UserFunction, inputs: Inputs, example: Mapping[str, Any]) -> Any:

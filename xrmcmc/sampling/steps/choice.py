@@ -4,12 +4,17 @@ from collections.abc import Sequence
 
 from xrmcmc.models.target import Target, Transformed, has_density
 from xrmcmc.sampling.steps.base import Step
+from xrmcmc.sampling.steps.integers.enumerate import Enumerate, is_worth_enumerating
 from xrmcmc.sampling.steps.metropolis import Metropolis
 from xrmcmc.sampling.steps.nuts import NUTS
 
 
 def plan_sweep(target: Target, steps: Step | Sequence[Step] | None, earlier: Sequence[str] = ()) -> list[Step]:
-    """NUTS takes the remaining continuous parameters if there is a gradient, and Metropolis the rest."""
+    """Of the remaining parameters, NUTS takes the continuous ones if there is a gradient, Enumerate the integers
+    with few values, and Metropolis the rest.
+
+    `earlier` describes the steps of a stored run that is to go on. One that enumerated nothing still does not.
+    """
     given = list(steps) if isinstance(steps, list | tuple) else [] if steps is None else [steps]
     sweep = []
     for step in given:
@@ -21,12 +26,15 @@ def plan_sweep(target: Target, steps: Step | Sequence[Step] | None, earlier: Seq
                 f"A {step.function[0]} cannot draw {hidden[0]!r}, which the model transforms. "
                 "Leave it to another step, or declare it with default_transform=None."
             )
-        sweep.append(step)
+        if any(parameter.size for parameter in step.moved(target)):
+            sweep.append(step)
     covered = {parameter.name for step in sweep for parameter in step.moved(target)}
-    left = [name for name in target.parameters if name not in covered]
-    smooth = [name for name in left if target.gradient and not target.parameters[name].is_integer]
-    rest = [name for name in left if name not in smooth]
-    sweep += [kind(names) for kind, names in ((NUTS, smooth), (Metropolis, rest)) if names]
+    left = {name: p for name, p in target.parameters.items() if name not in covered and p.size}
+    smooth = [name for name, parameter in left.items() if target.gradient and not parameter.is_integer]
+    enumerates = not earlier or any(step.startswith(Enumerate.__name__) for step in earlier)
+    few = [name for name, parameter in left.items() if enumerates and is_worth_enumerating(target, parameter)]
+    rest = [name for name in left if name not in smooth + few]
+    sweep += [kind(names) for kind, names in ((NUTS, smooth), (Metropolis, rest), (Enumerate, few)) if names]
     if not has_density(target) and (needy := [step for step in sweep if step.needs_density]):
         raise ValueError(
             f"The model has no density with which to update {', '.join(needy[0].names)}. "

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xrmcmc.models.parameters import Placed, Simplex
+from xrmcmc.models.parameters import Matrix, Placed, Simplex
 from xrmcmc.models.target import Target
 from xrmcmc.numerics.compiled import Kernel
 from xrmcmc.sampling.steps.base import Setting, Step, name_of
@@ -25,7 +25,7 @@ class Metropolis(Step):
         The parameters to update.
     scale : float, array_like or mapping by name, optional
         Gives the textbook random walk on the declared values: one joint Gaussian proposal per draw with this
-        standard deviation, rounded for integers. A `Simplex` cannot be moved in this way.
+        standard deviation, rounded for integers. A `Simplex` or a matrix cannot be moved in this way.
     proposal : callable, optional
         Gives Metropolis-Hastings. ``proposal(rng, ...)`` returns the candidate for each name, then
         log q(current | candidate) - log q(candidate | current), which is 0 for a symmetric proposal.
@@ -89,15 +89,16 @@ class Metropolis(Step):
             self._scales(moved)
         if self.is_declared:
             return [self]
-        groups = ([p.name for p in moved if p.is_integer == whole] for whole in (False, True))
+        groups = ([p.name for p in moved if p.is_integer == whole and p.size] for whole in (False, True))
         return [Metropolis(names) for names in groups if names]
 
     def _scales(self, moved: Sequence[Placed]) -> np.ndarray:
         scales = []
         for parameter in moved:
             name, shape = parameter.name, parameter.shape
-            if isinstance(parameter.declaration, Simplex):
-                raise ValueError(f"A random walk would leave the simplex {name!r}. Leave out scale=.")
+            if isinstance(parameter.declaration, Simplex | Matrix):
+                kind = type(parameter.declaration).__name__.lower()
+                raise ValueError(f"A random walk would leave the {kind} {name!r}. Leave out scale=.")
             scale = self.scale[name] if isinstance(self.scale, dict) else self.scale
             if np.shape(scale) not in ((), shape):
                 raise ValueError(f"scale does not fit {name}'s shape {shape}. Give a dict by name.")
@@ -122,6 +123,7 @@ class Metropolis(Step):
             sizes=adaptive.StepSizes(size + 2, 1.0),
             metric=adaptive.Metric(size, correlated=is_real and 1 < size <= MOST_CORRELATED),
             window=adaptive.Window(size, setting.warmup if is_real else 0),
+            reach=adaptive.Reach(size, setting.warmup),
             standard=(size,),
             proposed=(size,),
             work=(size,),

@@ -12,6 +12,7 @@ from xrmcmc.numerics.vectors import copy, dot
 from xrmcmc.sampling._native.calls import entry
 from xrmcmc.sampling._native.structs import Struct, Vector
 from xrmcmc.sampling.adaptation.metric import DEGREES, Metric, correlate
+from xrmcmc.sampling.adaptation.reach import Reach, limits
 from xrmcmc.sampling.adaptation.step_size import StepSizes, steer
 from xrmcmc.sampling.adaptation.windows import Window, is_due, remember
 from xrmcmc.sampling.steps.chain_kernel import (
@@ -36,6 +37,7 @@ class MetropolisState(Struct):
     sizes: StepSizes  # One per coordinate for scans, then the walk's and the jump's.
     metric: Metric
     window: Window
+    reach: Reach
     fitted: int  # Whether the metric has been fitted yet.
     probe_every: int  # Every so many draws of the window get a gradient; none if 0.
     renewal: float  # The running mean over the jumps since the last fit.
@@ -48,7 +50,7 @@ class MetropolisState(Struct):
     accepted: int
     statistics: Vector
 
-    SAVED = ("free", "sizes", "metric", "window", "fitted", "probe_every", "renewal", "jumps_seen")
+    SAVED = ("free", "sizes", "metric", "window", "reach", "fitted", "probe_every", "renewal", "jumps_seen")
 
 
 @inner_kernel
@@ -65,6 +67,24 @@ def _decide(chain: Chain, step: MetropolisState, hastings: float) -> tuple[bool,
 
 
 @inner_kernel
+def _keep_within_reach(step: MetropolisState, first: int, end: int) -> float:
+    """Shorten the move to the candidate, in some coordinates, as warm-up requires. Return the share that is left.
+
+    Such a move is not reversible. But each one accepted widens the reach, so they soon cease.
+    """
+    position, candidate, share = step.free.position, step.free.candidate, 1.0
+    for i in range(first, end):
+        lower, upper = limits(step.reach, step.free, i)
+        if candidate[i] < lower or candidate[i] > upper:
+            share = min(
+                share, ((lower if candidate[i] < lower else upper) - position[i]) / (candidate[i] - position[i])
+            )
+    for i in range(first, end if share < 1 else first):
+        candidate[i] = position[i] + share * (candidate[i] - position[i])
+    return share
+
+
+@inner_kernel
 def _scan(chain: Chain, step: MetropolisState) -> None:
     """A random walk in each coordinate in turn, which needs no knowledge of the posterior's shape."""
     table, position, candidate = step.free.table, step.free.position, step.free.candidate
@@ -74,6 +94,9 @@ def _scan(chain: Chain, step: MetropolisState) -> None:
         if table[i].kind == WHOLE:
             move = math.copysign(1 + abs(move) - abs(move) % 1.0, move)  # Away from zero, so it always moves.
         candidate[i] += move
+        share = _keep_within_reach(step, i, i + 1) if chain.iteration < step.reach.until else 1.0
+        if share < 1:
+            step.sizes.value[i] = min(step.sizes.value[i], 2 * share * abs(move))
         probability = _decide(chain, step, 0.0)[1]
         candidate[i] = position[i]
         if chain.iteration < chain.warmup:
@@ -108,8 +131,11 @@ def _joint_move(chain: Chain, step: MetropolisState, is_walk: bool) -> float:
     hastings = skew_jacobian - step.skew_jacobian
     if not is_walk:
         hastings += (DEGREES + size) / 2 * math.log((DEGREES + dot(proposed, proposed)) / before)
-    moved, probability = _decide(chain, step, hastings)
-    if moved:
+    is_shortened = chain.iteration < step.reach.until and _keep_within_reach(step, 0, size) < 1
+    moved, probability = _decide(chain, step, 0.0 if is_shortened else hastings)
+    if moved and is_shortened:
+        _standardise(step)
+    elif moved:
         copy(standard, proposed)
         step.skew_jacobian = skew_jacobian
     return probability

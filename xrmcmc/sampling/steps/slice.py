@@ -30,7 +30,8 @@ class Slice(Step):
     """
 
     def build(self, setting: Setting) -> tuple[Kernel, Any]:
-        from xrmcmc.sampling.steps.slice_kernel import Coordinates, SliceState, StepSizes, slice_sweep
+        from xrmcmc.sampling.steps.slice_kernel import Coordinates, Reach, SliceState, StepSizes, slice_sweep
 
         free = Coordinates(setting.parameters)
-        return slice_sweep, SliceState(free=free, widths=StepSizes(len(free.table), 2.0))
+        size = len(free.table)
+        return slice_sweep, SliceState(free=free, widths=StepSizes(size, 2.0), reach=Reach(size, setting.warmup))

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from xrmcmc.numerics.compiled import lean_kernel
+from xrmcmc.models.transforms.matrices import constrain_matrix, is_matrix, pull_back_matrix, unconstrain_matrix
+from xrmcmc.numerics.compiled import inner_kernel, lean_kernel
 
 # A row of the table. `slot` is the coordinate's place among the declared values.
 COORDINATE = np.dtype([("kind", np.int64), ("slot", np.int64), ("lower", float), ("upper", float)], align=True)
@@ -21,6 +22,24 @@ NEXT = 4  # The previous value + exp(u).
 STICK = 5  # A share of what a simplex has left; `upper` counts the entries still to come.
 LAST_STICK = 6  # The same, and the following entry takes the rest.
 WHOLE = 7  # floor(u)
+# A matrix is transformed as a whole, at its first row of the table. There `upper` is its size, and `lower` counts the
+# variances among its coordinates.
+MATRIX = 8
+VARIANCE = 9  # A later coordinate of a matrix, on its diagonal.
+PARTIAL = 10  # One below its diagonal.
+
+
+@inner_kernel
+def _matrix_at(table: np.ndarray, i: int) -> tuple[int, int, int]:
+    """Where the matrix begins among the values, its size, and its number of variances."""
+    size, variances = int(table[i].upper), int(table[i].lower)
+    return table[i].slot - (size - variances), size, variances
+
+
+@inner_kernel
+def is_logarithmic(table: np.ndarray, i: int) -> bool:
+    """Whether a coordinate is the log of a value that has no limit."""
+    return table[i].kind in (ABOVE, BELOW, NEXT, VARIANCE) or (table[i].kind == MATRIX and table[i].lower > 0)
 
 
 @lean_kernel
@@ -32,6 +51,11 @@ def constrain(table: np.ndarray, free: np.ndarray, values: np.ndarray) -> float:
         lower, upper = table[i].lower, table[i].upper
         if kind == FREE:
             x = u
+        elif kind >= MATRIX:
+            if kind == MATRIX:
+                start, size, variances = _matrix_at(table, i)
+                total += constrain_matrix(free[i:], values[start:], size, variances)
+            continue
         elif kind == WHOLE:
             x = u - u % 1.0
             lower, upper = lower - 1, upper + 1
@@ -69,6 +93,11 @@ def unconstrain(table: np.ndarray, values: np.ndarray, free: np.ndarray) -> floa
     total = rest = 0.0
     for i in range(len(table) - 1, -1, -1):
         kind, slot = table[i].kind, table[i].slot
+        if kind >= MATRIX:
+            if kind == MATRIX:
+                start, size, variances = _matrix_at(table, i)
+                total += unconstrain_matrix(values[start:], free[i:], size, variances)
+            continue
         x = u = values[slot]
         under, over = x - table[i].lower, table[i].upper - x
         if kind == NEXT:
@@ -103,6 +132,10 @@ def pull_back(table: np.ndarray, values: np.ndarray, declared: np.ndarray, free:
         later = 0.0
         if kind == FREE:
             free[i] = slope
+        elif kind >= MATRIX:
+            if kind == MATRIX:
+                start, size, variances = _matrix_at(table, i)
+                pull_back_matrix(values[start:], declared[start:], free[i:], size, variances)
         elif kind == ABOVE:
             free[i] = slope * (x - table[i].lower) + 1
         elif kind == BELOW:
@@ -128,6 +161,12 @@ def is_inside(table: np.ndarray, values: np.ndarray) -> bool:
     total = 0.0
     for i in range(len(table)):
         kind, slot = table[i].kind, table[i].slot
+        if kind >= MATRIX:
+            if kind == MATRIX:
+                start, size, variances = _matrix_at(table, i)
+                if not is_matrix(values[start:], size, variances):
+                    return False
+            continue
         x = values[slot]
         lower = values[slot - 1] if kind == NEXT else table[i].lower
         if not (lower <= x <= table[i].upper and abs(x) < math.inf) or (kind == WHOLE and x % 1.0 != 0):

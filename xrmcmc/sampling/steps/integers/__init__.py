@@ -1,0 +1,1 @@
+"""Exact draws of bounded integers."""
