@@ -88,6 +88,11 @@ class Elements:
         self.grades = np.select(list(conditions.values()), list(conditions), EXCELLENT)
         self._found = set(np.flatnonzero(np.bincount(self.grades)).tolist())
 
+    @property
+    def sit_apart(self) -> bool:
+        """Whether the chains of some element disagree, other than by drifting."""
+        return self.has(STUCK, APART) or bool((self._disagree & self._beyond_chance & ~self._drifts).any())
+
     def badness(self) -> np.ndarray:
         """Sorts ascending from the worst element to the best."""
         shortfall = np.nan_to_num(self._thresholds.min_ess / self._ess / 100)

@@ -27,6 +27,17 @@ _WORDING = {
         "These are nested samples, not chains, so R-hat and ESS cannot judge them. Their weighted estimates stand. "
         "For convergence, go by the nested sampler's own checks, or compare independent runs.",
     ),
+    "missed_mode": (PROBLEM, "The chains missed about {share:.0%} of the posterior{places}."),
+    "temper": (
+        ADVICE,
+        'More draws will not reach another mode: sample again with temperatures="auto". If the modes only swap '
+        "labels, as in a mixture, order the components, or allow that with check(max_missed_mass=1).",
+    ),
+    "allowed_mode": (NOTE, "As allowed, the chains missed about {share:.0%} of the posterior{places}."),
+    "density_gap": (
+        NOTE,
+        "The chains' means of lp__ differ by up to {gap:,.1f}: chain {lowest} is below chain {highest}.",
+    ),
     "mend_weights": (ADVICE, "The draws are too far from the posterior that the weights aim at: sample it directly."),
     "weighted": (NOTE, "The draws are weighted. ESS allows for that; R-hat judges the chains as they were drawn."),
     "weighted_single": (NOTE, "If these are nested samples, they are not a chain, and this verdict does not apply."),
@@ -56,7 +67,8 @@ _WORDING = {
     "look_for_modes": (
         ADVICE,
         "More draws are unlikely to help {elements}: each chain mixes, but they disagree. "
-        "Look for several modes, or a parameter that the data do not identify.",
+        "Look for a parameter that the data do not identify, or for several modes, "
+        'between which sample(..., temperatures="auto") can move.',
     ),
     "longer_warmup": (ADVICE, "Use a longer warm-up for {elements}: the draws have not settled."),
     "still_drifting": (
@@ -81,7 +93,7 @@ _WORDING = {
     ),
     "statistics_left_behind": (
         NOTE,
-        "No sampler statistics were seen, so divergences were not counted. They are in the Dataset that this "
+        "No sampler statistics were seen, so divergences and missed modes were not counted. They are in the Dataset that this "
         "came from: check that, as in run.mcmc.select('mu').check().",
     ),
     "walkers": (NOTE, WALKERS),
@@ -92,6 +104,7 @@ _WORDING = {
 # How a headline names each problem.
 CAUSES = {
     "divergences": "divergences",
+    "missed_mode": "a missed mode",
     "low_bfmi": "low E-BFMI",
     "bad_statistic": "NaN in the sampler's statistics",
     "empty_draws": "empty draws",
@@ -108,7 +121,13 @@ _PHRASES: dict[str, Callable[[Any], Any]] = {
     "bfmi": lambda values: [f"chain {chain} ({value:.2f})" for chain, value in values],
     "pairs": lambda pairs: [f"{first} with {second} (about {value:.2f})" for first, second, value in pairs],
     "along": how_to_mark_padding,
+    "places": lambda places: ", which lies apart" + (f": near {_places(places)}" if places else ""),
 }
+
+
+def _places(places: list[dict[str, float]]) -> str:
+    texts = [", ".join(f"{label} = {value:.4g}" for label, value in place.items()) for place in places[:3]]
+    return "; and near ".join(texts) + (f"; and in {len(places) - 3} more modes" if len(places) > 3 else "")
 
 
 @dataclass(frozen=True)

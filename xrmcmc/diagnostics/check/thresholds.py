@@ -16,6 +16,7 @@ class Thresholds:
     min_events: int = 10
     max_divergences: int = 0
     min_bfmi: float = 0.3
+    max_missed_mass: float = 0.0
     absent: str = "note"
 
     def __post_init__(self) -> None:
@@ -25,6 +26,8 @@ class Thresholds:
             raise ValueError(f"min_ess and min_bfmi cannot be negative, as in {self.min_ess!r}, {self.min_bfmi!r}.")
         if not 0 <= self.false_alarm_rate < 1:
             raise ValueError(f"false_alarm_rate must be from 0 to under 1, not {self.false_alarm_rate!r}.")
+        if not 0 <= self.max_missed_mass <= 1:
+            raise ValueError(f"max_missed_mass is a share, from 0 to 1, not {self.max_missed_mass!r}.")
         require_count("min_events", self.min_events, least=0)
         require_count("max_divergences", self.max_divergences, least=0)
         require_choice("absent=", self.absent, ("note", "fail"))

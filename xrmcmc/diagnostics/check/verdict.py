@@ -12,6 +12,7 @@ from xrmcmc.diagnostics.check import elements as grades
 from xrmcmc.diagnostics.check.elements import Elements
 from xrmcmc.diagnostics.check.evidence import WIDTH, gather_evidence
 from xrmcmc.diagnostics.check.findings import PROBLEM, Finding
+from xrmcmc.diagnostics.check.modes import ModeEvidence
 from xrmcmc.diagnostics.check.report import Report, most_needed
 from xrmcmc.diagnostics.check.sampler import SamplerEvidence
 from xrmcmc.diagnostics.check.thresholds import Thresholds
@@ -36,7 +37,7 @@ def check(run: xr.Dataset, **thresholds: Any) -> Report:
     chains, labels = chain_names(runs.data), np.array(measurement.labels, dtype=object)
     columns: dict[str, list[np.ndarray]] = {name: [] for name in ("status", "reason", *_FIGURES)}
     findings, badness, passed, needs = [], [], [], []
-    names, shapes = run_names(runs), pareto_k(runs)
+    names, shapes, modes = run_names(runs), pareto_k(runs), ModeEvidence(runs)
     for position, (name, layout, absent) in enumerate(zip(names, runs.layouts, measurement.absent)):
         own = ~absent if absent.any() else slice(None)
         own_chains = {chain: chains[chain] for chain in layout.chains.tolist()}
@@ -51,6 +52,8 @@ def check(run: xr.Dataset, **thresholds: Any) -> Report:
 
         found = [
             *sampler.findings(position, limits),
+            *modes.missed(position, limits),
+            *(modes.density_gap(position) if judged.sit_apart else ()),
             *_on_the_elements(judged, labels[absent].tolist(), limits),
             *_on_the_chains(runs, position, whole_chains),
             *_on_the_weights(layout.kept, shapes[position]),

@@ -163,7 +163,7 @@ def fit_for_metropolis(window: Window, metric: Metric, fallback: np.ndarray, *, 
     """The best match to the density among the present fit, a fit to the draws, and a fit to their gradients."""
     size, correlated = metric.scale.size, metric.stretch.size > 0
     positions, gradients, log_densities = _draws_of(window)
-    candidates = [_from_moments(positions, fallback, correlated)]
+    candidates = [from_moments(positions, fallback, correlated)]
     if is_fitted:
         candidates.append(_shape_of(metric))
     probed = ~np.isnan(gradients[:, 0])  # Only some draws have a gradient.
@@ -180,14 +180,14 @@ def fit_for_metropolis(window: Window, metric: Metric, fallback: np.ndarray, *, 
     return min(candidates, key=lambda shape: _misfit(shape, positions, log_densities))
 
 
-def _from_moments(positions: np.ndarray, fallback: np.ndarray, correlated: bool) -> Shape:
+def from_moments(positions: np.ndarray, fallback: np.ndarray, correlated: bool, *, skewed: bool = True) -> Shape:
     """Means and sds, with the skews and correlations that stand out from chance."""
     count, size = positions.shape
     centre, draws, spread = _centred(positions)
     shape = Shape(np.where(np.isfinite(centre), centre, 0.0), _usable(spread, fallback))
     standard = draws / shape.scale
     skewness = np.einsum("ij,ij,ij->j", standard, standard, standard) / count
-    if (is_skewed := np.abs(skewness) > 8 / count**0.5).any():
+    if skewed and (is_skewed := np.abs(skewness) > 8 / count**0.5).any():
         # A bent standard normal has skewness near 1.7 skew, mean 0.355 skew and variance 1 + 0.165 skew**2.
         # Less skew than that is safer: chains stick wherever the short tail is too short.
         skew = np.where(is_skewed, np.clip(skewness / 2.5, -0.4, 0.4), 0.0)

@@ -117,10 +117,11 @@ class NUTS(Step):
 
     def improve_start(self, chain: Any, state: Any, centre: np.ndarray) -> None:
         from xrmcmc.sampling._native.calls import invoke
-        from xrmcmc.sampling.adaptation.climb import Climb, climb
+        from xrmcmc.sampling.adaptation.climb import Climb, Metric, Start, climb
 
         own = centre[state.free.table["slot"]]
-        invoke(climb, chain, Climb(state.free, state.density, state.gradient, own, state.metric.scale))
+        way = Climb(state.free, Metric(own.size, correlated=False), state.density, state.gradient, has_gradient=True)
+        invoke(climb, chain, Start(climb=way, centre=own, scale=state.metric.scale))
 
     def adapt(self, state: Any, windows: Sequence[int]) -> None:
         from xrmcmc.sampling.adaptation.fitting import adopt, fit_for_nuts, has_settled

@@ -1,0 +1,59 @@
+"""What a run says of several modes: those that `sample` found and no chain visited, and gaps in the log density."""
+
+import json
+
+import numpy as np
+
+from xrmcmc.diagnostics.check.findings import Finding
+from xrmcmc.diagnostics.check.thresholds import Thresholds
+from xrmcmc.engine.estimator import Estimator
+from xrmcmc.engine.measurement import Measurement
+from xrmcmc.numerics.scratch import once
+from xrmcmc.runs.conventions import LOG_DENSITY
+from xrmcmc.runs.labels import chain_names
+from xrmcmc.runs.layout import Runs
+from xrmcmc.runs.variants.each import attributes_of
+
+MISSED_MASS = "missed_mass__"  # The share of the posterior in modes that `sample` found, and its chains did not.
+MISSED_MODES = "missed_modes"  # The attribute that says where those lie, as JSON.
+
+_CHAIN_MEANS = Estimator(lambda block: block.pooled.rows.mean(axis=1), per_chain=True, weights="ignore")
+
+
+class ModeEvidence:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+        self._shares = runs.per_run(MISSED_MASS)
+
+    def missed(self, position: int, limits: Thresholds) -> list[Finding]:
+        """The findings on the modes that the run at this position missed."""
+        share, is_marked = float(self._shares[position]), MISSED_MASS in self._runs.data.variables
+        if not (share > 0 if is_marked else MISSED_MODES in self._runs.data.attrs):
+            return []
+        modes = json.loads(attributes_of(self._runs, position).get(MISSED_MODES, "[]"))
+        if not is_marked:  # `run[["mu"]]` keeps only the attribute.
+            share = min(1.0, sum(mode["share"] for mode in modes))
+        # A plain concat lends one run's attributes to the others.
+        is_own = not self._runs.dims or MISSED_MODES not in self._runs.data.attrs
+        details = {"share": share, "places": [mode["at"] for mode in modes] if is_own else []}
+        if share <= limits.max_missed_mass:
+            return [Finding("allowed_mode", details)]
+        return [Finding("missed_mode", details), Finding("temper")]
+
+    @once
+    def _densities(self) -> np.ndarray:
+        return Measurement(self._runs, _CHAIN_MEANS, [LOG_DENSITY]).load().stacked[:, 0, :, 0]
+
+    def density_gap(self, position: int) -> list[Finding]:
+        """How far apart in log density the run's chains are, which tells a minor mode from a rival."""
+        if LOG_DENSITY not in self._runs.data.data_vars:
+            return []
+        by_chain: dict[str, list[float]] = {}
+        for chain, mean in zip(chain_names(self._runs.data), self._densities[position].tolist()):
+            if np.isfinite(mean):
+                by_chain.setdefault(chain, []).append(mean)
+        means = {chain: float(np.mean(halves)) for chain, halves in by_chain.items()}
+        if len(means) < 2:
+            return []
+        lowest, *_, highest = sorted(means, key=means.__getitem__)
+        return [Finding("density_gap", {"highest": highest, "lowest": lowest, "gap": means[highest] - means[lowest]})]

@@ -1,0 +1,1 @@
+"""The search for modes that the chains missed."""
