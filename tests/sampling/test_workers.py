@@ -85,6 +85,14 @@ def test_every_step_goes_on_from_any_round_and_extends(client, monkeypatch):
     xr.testing.assert_identical(longer, short(model, draws=50))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("option", [{"temperatures": 4}, {"prior_only": True}])
+def test_tempered_chains_and_priors_on_workers(client, monkeypatch, option):
+    monkeypatch.setattr(driver, "ROUND_SECONDS", 0.005)
+    model = Model({"x": Real()}, log_prior=lambda x: -x * x / 50, log_likelihood=lambda x: -((abs(x) - 4) ** 2))
+    xr.testing.assert_identical(short(model, workers=client, **option), short(model, **option))
+
+
 def test_target_ess_on_workers(client):
     options = {"init": {"x": 0.0}, "draws": 100, "warmup": 100, "target_ess": 600, "seed": 1}
     run = xrmcmc.sample(scaled, workers=client, **options)

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.errors import warn
-from xrmcmc.runs.conventions import CHAIN, DRAW, MARKS
+from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_PRIOR, MARKS
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.fingerprint import OTHER_FUNCTIONS, explains_draws, keeps_density, model_difference, values_at
@@ -113,7 +113,7 @@ def _keeps_densities(driver: Driver) -> bool:
 def _draws_until(run: xr.Dataset, driver: Driver, end: int) -> tuple[Part, xr.Dataset]:
     """The draws before label `end`, as a part and as a run. They must be all that were recorded."""
     recording, settings = driver.recording, driver.settings
-    recorded = {column.name for column in recording.columns}
+    recorded = {column.name for column in recording.columns if column.name != LOG_PRIOR or LOG_PRIOR in run}
     drawn = {str(name) for name, variable in run.variables.items() if DRAW in variable.dims} - {DRAW, *MARKS}
     if drawn != recorded:
         raise ValueError(

@@ -21,6 +21,8 @@ from xrmcmc.sampling.starts import find_starts
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.storage.checkpoint import Checkpoint
 from xrmcmc.sampling.storage.memory import Store
+from xrmcmc.sampling.tempering.planning import with_tempering
+from xrmcmc.sampling.tempering.propriety import require_proper
 from xrmcmc.sampling.workers.blueprint import Blueprint, resume
 from xrmcmc.sampling.workers.elsewhere import RoundsElsewhere
 from xrmcmc.sampling.workers.here import Record, RoundsHere
@@ -47,13 +49,17 @@ class Driver:
         attrs: Mapping[str, str] | None = None,
     ) -> None:
         self.density, self.sweep, self.settings = density, sweep, settings
-        self._pool, self._attrs = pool or Pool(), attrs or {}
+        self._planned, self._pool, self._attrs = sweep, pool or Pool(), attrs or {}
         target, rngs = density.target, self._generators(0)
         starts = find_starts(density, sweep, settings.init, rngs)
         target.review(starts[0])
         self.fingerprint = fingerprint or fingerprint_of(density, sweep, starts[0])
         density.require_right_gradient(starts[0])
         density.prepared.sweeps[tuple(self.fingerprint["steps"])] = sweep
+        if settings.prior_only:
+            require_proper(density, starts[0])
+        if settings.temperatures is not None:
+            self.sweep = sweep = with_tempering(density, sweep, settings, starts, self.fingerprint)
         log_lik_shape = density.pointwise(starts[0]).shape if target.records_log_lik else None
         data = target.recorded_data(adaptor.functions[0] for step in sweep if (adaptor := density.update(step)))
         self.recording = Recording(target, sweep, settings, log_lik_shape, data)
@@ -73,7 +79,9 @@ class Driver:
         self, starts: Sequence[np.ndarray], given: Sequence[Collection[str]], rngs: Sequence[np.random.Generator]
     ) -> None:
         density, pool, shape = self.density, self._pool, self.recording.log_lik_in_rows
-        blueprint = Blueprint(density.target, self.sweep, self.settings, self.fingerprint, starts, given, shape)
+        blueprint = Blueprint(
+            density.target, self._planned, self.sweep, self.settings, self.fingerprint, starts, given, shape
+        )
         self.runners = blueprint.runners(density, dict(enumerate(rngs)))
         self._rounds: RoundsHere | RoundsElsewhere
         # Threads serve compiled chains as well as processes would, and spare each a start and a compilation.

@@ -22,6 +22,7 @@ from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.choice import plan_sweep
 from xrmcmc.sampling.storage.memory import Store
 from xrmcmc.sampling.studies.batch import Batch, Job, run_batch
+from xrmcmc.sampling.tempering.options import checked_temperatures, prior_and_steps
 from xrmcmc.sampling.workers.pool import Pool
 
 Init = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
@@ -38,6 +39,8 @@ def sample(
     init: Init = None,
     thin: int = 1,
     keep_warmup: bool = False,
+    temperatures: int | Sequence[float] | str | None = None,
+    prior_only: bool = False,
     target_ess: float | None = None,
     max_draws: int | None = None,
     to: str | os.PathLike[str] | None = None,
@@ -68,6 +71,12 @@ def sample(
         Iterations per kept draw.
     keep_warmup : bool, default False
         Keep warm-up, under negative draw labels.
+    temperatures : "auto", int or sequence of float, optional
+        Parallel tempering, for a posterior with several modes, and for `evidence`. Each chain gets a ladder of
+        hotter copies: as many as it needs, a given number, or one at each of some temperatures that rise from 1.
+        It takes about as many times longer as there are temperatures. `Gibbs` steps cannot be tempered.
+    prior_only : bool, default False
+        Draw from the prior, which must be proper and given apart from the likelihood.
     target_ess : float, optional
         Lengthen the run until ``check(min_ess=target_ess)`` passes, or says that more draws will not help.
     max_draws : int, optional
@@ -119,6 +128,8 @@ def _sample_one(
     init: Init,
     thin: int,
     keep_warmup: bool,
+    temperatures: Any,
+    prior_only: bool,
     target_ess: float | None,
     max_draws: int | None,
     to: str | os.PathLike[str] | None,
@@ -131,10 +142,13 @@ def _sample_one(
     warmup, thin = require_count("warmup", warmup, least=0), require_count("thin", thin)
     target_ess, max_draws = checked_goal(target_ess, max_draws, draws)
     target = _as_target(model, init)
+    if prior_only:
+        target, steps = prior_and_steps(target, steps)
     sweep, inits = plan_sweep(target, steps), checked_inits(target, _on_free_scale(target, init), chains)
     settings = Settings(
         chains, warmup, draws, thin, bool(keep_warmup), checked_seed(seed), inits, target_ess, max_draws
     )
+    settings = replace(settings, temperatures=checked_temperatures(temperatures), prior_only=bool(prior_only))
     least = 8 * chains * (draws - settings.first_label) * (target.size + 2)  # Bytes, known before any call.
 
     # These import Numba.
@@ -166,12 +180,11 @@ def sample_each(
     workers: Any = None,
     progress: bool = True,
     unit: str = "runs",
-    keep_going: bool = True,
-    keep: Callable[[Any, xr.Dataset], Any] | None = None,
+    **manner: Any,
 ) -> Batch:
     """Make many calls of `sample`, each given by its arguments, with one call on each worker at a time.
 
-    A call may also have `attrs`, which its run gains. `run_batch` describes the rest.
+    A call may also have `attrs`, which its run gains. `manner` is passed to `run_batch`.
     """
     defaults: dict[str, Any] = {"steps": None, **(sample.__kwdefaults__ or {}), "progress": False}
     reviewed: set[Any] = set()
@@ -182,7 +195,7 @@ def sample_each(
         options = defaults | dict(call)
         jobs[name] = Job(partial(_sample_one, **options), partial(_review, options, reviewed))
     with Pool(workers) as pool, Progress(progress, unit) as bar:
-        return run_batch(jobs, pool, bar, keep_going=keep_going, keep=keep)
+        return run_batch(jobs, pool, bar, **manner)
 
 
 def _review(options: Mapping[str, Any], reviewed: set[Any], run: xr.Dataset) -> None:
@@ -195,8 +208,10 @@ def _review(options: Mapping[str, Any], reviewed: set[Any], run: xr.Dataset) -> 
     if is_pymc_model(options["model"]) or (code := repr(fingerprint["code"])) in reviewed:  # A graph travels whole.
         return
     reviewed.add(code)
-    density = Density(_as_target(options["model"], options["init"]))
-    sweep = plan_sweep(density.target, options["steps"], fingerprint["steps"])
+    target, steps = _as_target(options["model"], options["init"]), options["steps"]
+    if options["prior_only"]:
+        target, steps = prior_and_steps(target, steps)
+    density, sweep = Density(target), plan_sweep(target, steps, fingerprint["steps"])
     if model_difference(density, sweep, fingerprint) or not explains_draws(density, run):
         error = other_model_in_worker()
         if options["to"] is not None:
@@ -267,7 +282,10 @@ def extend(
     from xrmcmc.sampling.continuation import lengthen
     from xrmcmc.sampling.density import Density
 
-    density = Density(_as_target(model, settings.init))
+    target = _as_target(model, settings.init)
+    if settings.prior_only:
+        target, steps = prior_and_steps(target, steps)
+    density = Density(target)
     remembered = density.prepared.sweeps.get(tuple(fingerprint["steps"]))
     sweep = plan_sweep(density.target, remembered if steps is None else steps, fingerprint["steps"])
     with Pool(workers) as pool, Progress(progress) as bar:

@@ -29,6 +29,8 @@ class Settings:
     init: list[dict[str, Any]]
     target_ess: float | None
     max_draws: int | None
+    temperatures: int | list[float] | str | None = None
+    prior_only: bool = False
 
     @property
     def first_label(self) -> int:

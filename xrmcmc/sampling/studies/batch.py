@@ -13,6 +13,7 @@ from xrmcmc.errors import for_each_variant, holding_warnings, warn
 from xrmcmc.sampling.progress import Progress, on_each_round
 from xrmcmc.sampling.settings import STATUS
 from xrmcmc.sampling.workers.blas import one_blas_thread
+from xrmcmc.sampling.workers.messages import Shared
 from xrmcmc.sampling.workers.pool import POLL_SECONDS, Pool
 
 Held = list[tuple[object, str]]  # Warnings, each after its kind.
@@ -55,8 +56,11 @@ def _in_turn(jobs: Mapping[Any, Job], pool: Pool, waiting: Callable[[], None]) -
     return ((name, partial(here, job)) for name, job in jobs.items())
 
 
-def _as_done(jobs: Mapping[Any, Job], pool: Pool, waiting: Callable[[], None]) -> Iterator[tuple[Any, Callable]]:
-    names: dict[Future[Any], Any] = {pool.submit(_to_the_end, job.sample): name for name, job in jobs.items()}
+def _as_done(
+    jobs: Mapping[Any, Job], pool: Pool, waiting: Callable[[], None], common: Any
+) -> Iterator[tuple[Any, Callable]]:
+    shared = None if common is None else Shared(common)
+    names = {pool.submit(_to_the_end, job.sample, shared=shared): name for name, job in jobs.items()}
     done: SimpleQueue[Future[Any]] = SimpleQueue()
     for future in names:
         future.add_done_callback(done.put)
@@ -74,10 +78,14 @@ def run_batch(
     pool: Pool,
     progress: Progress,
     *,
+    shared: Any = None,
     keep_going: bool = True,
     keep: Callable[[Any, xr.Dataset], Any] | None = None,
 ) -> Batch:
-    """Do the jobs. `keep` says what to hold of each run. Warnings of one kind become one, at the end."""
+    """Do the jobs. Warnings of one kind become one, at the end.
+
+    `shared` is a model that many jobs hold, which each worker then compiles once. `keep` says what to hold of a run.
+    """
     runs: dict[Any, Any] = {}
     errors: dict[Any, Exception] = {}
     warned, interrupted = {}, False
@@ -87,7 +95,7 @@ def run_batch(
 
     try:
         show()
-        for name, outcome in (_as_done if pool.is_elsewhere else _in_turn)(jobs, pool, show):
+        for name, outcome in _as_done(jobs, pool, show, shared) if pool.is_elsewhere else _in_turn(jobs, pool, show):
             try:
                 run, warned[name] = outcome()
             except Exception as error:

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +57,8 @@ class RoundsElsewhere:
         self, density: Density, runners: Sequence[Runner], pool: Pool, seconds: float, blueprint: Blueprint
     ) -> None:
         self._density, self._runners, self._pool, self._seconds = density, runners, pool, seconds
-        self._blueprint = Shared(blueprint)
+        self._call = partial(pool.submit, shared=Shared(blueprint))
+        self._blueprint = blueprint
         self._ends: deque[int] = deque()  # Of the rounds that some chain has begun and not all have finished.
         self._arrived: list[deque[Stretch]] = [deque() for _ in runners]  # Each chain's part in those rounds.
         self._under_way: dict[Future[Reply], int] = {}
@@ -70,7 +72,7 @@ class RoundsElsewhere:
         self._failure = KeyboardInterrupt()
 
     def spread(self, function: Callable[[Density, Any], Any], arguments: Sequence[Any]) -> list[Any]:
-        futures = [self._pool.submit(_with_density, function, each, shared=self._blueprint) for each in arguments]
+        futures = [self._call(_with_density, self._blueprint, function, each) for each in arguments]
         waiting = set(futures)
         while waiting:
             if self._failure:
@@ -105,8 +107,7 @@ class RoundsElsewhere:
                     self._length = next_length(self._length, pace, self._seconds, jit=self._density.target.jit)
                 self._ends.append(min(end, start + self._length))
             words = arrived[-1].words if done else self._runners[chain].export()
-            future = self._pool.submit(_stretch, chain, words, start, self._ends[done], shared=self._blueprint)
-            self._under_way[future] = chain
+            self._under_way[self._call(_stretch, self._blueprint, chain, words, start, self._ends[done])] = chain
 
     def _receive(self, future: Future[Reply]) -> None:
         chain = self._under_way.pop(future)

@@ -11,7 +11,6 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType
 from typing import Any, NamedTuple
@@ -19,16 +18,22 @@ from typing import Any, NamedTuple
 from xrmcmc.numerics.threads import set_threads
 from xrmcmc.sampling.workers.blas import one_blas_thread
 
-KEPT = 2  # The shared arguments that a worker remembers.
+KEPT = 2  # The shared objects that a worker remembers.
 _kept: dict[str, Any] = {}
 _turn = threading.Lock()  # A dask worker has threads, and a user's functions may not be safe on them.
 
 
-def pickled(value: Any) -> bytes:
-    """Functions and classes that no module offers, such as lambdas and those of a notebook, are sent whole."""
+def pickled(value: Any, shared: "Shared | None" = None) -> bytes:
+    """Functions and classes that no module offers, such as lambdas and those of a notebook, are sent whole.
+
+    Wherever the value holds the shared object, only a token stands for that.
+    """
     import cloudpickle
 
     class Pickler(cloudpickle.Pickler):
+        def persistent_id(self, part: Any) -> str | None:
+            return shared.token if shared and part is shared.value else None
+
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, CodeType):  # cloudpickle drops the file's name, which tracebacks need.
                 return marshal.loads, (marshal.dumps(part),)
@@ -45,18 +50,22 @@ def pickled(value: Any) -> bytes:
 
 
 def _unpickled(message: bytes) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, token: str) -> Any:
+            return _kept[token]
+
     try:
-        return pickle.loads(message)
+        return Unpickler(io.BytesIO(message)).load()
     except (ImportError, AttributeError) as error:
         error.add_note("A worker could not load the model. It must be able to import the modules that the model uses.")
         raise
 
 
 class Shared:
-    """The first argument of many calls. It is sent only to a worker that turns out to lack it."""
+    """An object that many calls use. A worker is sent it once, and keeps it with its compiled code."""
 
     def __init__(self, value: Any) -> None:
-        self.token, self.message = secrets.token_hex(16), pickled(value)
+        self.value, self.token, self.message = value, secrets.token_hex(16), pickled(value)
 
 
 class WorkerTraceback(Exception):
@@ -111,23 +120,18 @@ class Reply(NamedTuple):
         return self.value
 
 
-def call_of(function: Callable[..., Any], *arguments: Any) -> bytes:
-    return pickled((function, arguments))
-
-
 def serve(call: bytes, token: str | None, shared: bytes | None, threads: int) -> bytes | None:
-    """Make a call in a worker, and return its pickled `Reply`. None asks for the shared argument."""
+    """Make a call in a worker, and return its pickled `Reply`. None asks for the shared object."""
     with _turn, set_threads(threads), one_blas_thread, warnings.catch_warnings(record=True, action="default") as caught:
         if token and token not in _kept and shared is None:
             return None
         value, raised = None, None
         try:
-            function, arguments = _unpickled(call)
             if token:
-                _kept[token] = _kept.pop(token) if shared is None else _unpickled(shared)
-                arguments = _kept[token], *arguments
+                _kept[token] = _unpickled(shared) if shared and token not in _kept else _kept.pop(token)
                 for old in list(_kept)[:-KEPT]:
                     del _kept[old]
+            function, arguments = _unpickled(call)
             value = function(*arguments)
         except BaseException as error:
             raised = Raised(error)

@@ -8,7 +8,7 @@ from typing import Any
 
 from xrmcmc.errors import require_count
 from xrmcmc.sampling.workers.cluster import Cluster
-from xrmcmc.sampling.workers.messages import Reply, Shared, call_of
+from xrmcmc.sampling.workers.messages import Reply, Shared, pickled
 from xrmcmc.sampling.workers.processes import Processes
 
 POLL_SECONDS = 0.05
@@ -53,7 +53,7 @@ class Pool:
             self._threads.shutdown()
 
     def submit(self, function: Callable[..., Any], *arguments: Any, shared: Shared | None = None) -> Future[Reply]:
-        """Have a worker call the function, with the shared argument, if any, before the others."""
+        """Have a worker call the function. The arguments may be, or hold, a shared object."""
         if self._carrier is None:
             self._carrier = Processes(self.count) if self.count else Cluster(self._workers)
             self._threads = ThreadPoolExecutor(self._carrier.capacity, "xrmcmc-worker")
@@ -72,7 +72,7 @@ def some_done(futures: Collection[Future[Reply]]) -> set[Future[Reply]]:
 def _see_through(
     carrier: Cluster | Processes, function: Callable[..., Any], arguments: tuple[Any, ...], shared: Shared | None
 ) -> Reply:
-    call, token = call_of(function, *arguments), shared.token if shared else None
+    call, token = pickled((function, arguments), shared), shared.token if shared else None
     reply = carrier.carry(call, token, None)
     if reply is None and shared:
         reply = carrier.carry(call, token, shared.message)
