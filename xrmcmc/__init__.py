@@ -11,11 +11,12 @@ from xrmcmc.io.formats.dataframe import from_dataframe
 from xrmcmc.io.formats.emcee import from_emcee
 from xrmcmc.io.load import load
 from xrmcmc.models.model import Model
-from xrmcmc.models.parameters import Integer, Ordered, Real, Simplex
+from xrmcmc.models.parameters import Correlation, Covariance, Integer, Ordered, Real, Simplex
 from xrmcmc.numerics.threads import set_threads
 from xrmcmc.pictures import plot_compare
 from xrmcmc.sampling.sample import extend, sample
 from xrmcmc.sampling.steps.gibbs import Gibbs
+from xrmcmc.sampling.steps.integers.enumerate import Enumerate
 from xrmcmc.sampling.steps.metropolis import Metropolis
 from xrmcmc.sampling.steps.nuts import NUTS
 from xrmcmc.sampling.steps.slice import Slice
@@ -24,7 +25,10 @@ from xrmcmc.version import __version__
 
 __all__ = [
     "NUTS",
+    "Correlation",
+    "Covariance",
     "Draws",
+    "Enumerate",
     "Estimator",
     "Finding",
     "Gibbs",

@@ -93,8 +93,8 @@ _WORDING = {
     ),
     "statistics_left_behind": (
         NOTE,
-        "No sampler statistics were seen, so divergences and missed modes were not counted. They are in the Dataset that this "
-        "came from: check that, as in run.mcmc.select('mu').check().",
+        "No sampler statistics were seen, so divergences and missed modes were not counted. They are in the Dataset "
+        "that this came from: check that, as in run.mcmc.select('mu').check().",
     ),
     "walkers": (NOTE, WALKERS),
     "one_chain": (NOTE, "There is one chain, so only its halves were compared. Several chains reveal more."),

@@ -10,6 +10,7 @@ import pandas as pd
 from xrmcmc.diagnostics.check.findings import ADVICE, CAUSES, NOTE, PROBLEM, Finding
 from xrmcmc.engine.results import under_variants
 from xrmcmc.errors import first_few
+from xrmcmc.runs.conventions import VARIANT
 
 ELEMENTS = "elements"
 HEADINGS = {PROBLEM: "Problems", ELEMENTS: "Worst elements", ADVICE: "What to do", NOTE: "Notes"}
@@ -101,10 +102,18 @@ class Report:
             *run, element = label if isinstance(label, tuple) else (label,)
             if (*run, reason) in alike or len(alike) < _WORST_SHOWN:
                 alike.setdefault((*run, reason), []).append(element)
-        worst = [": ".join([*map(str, run), first_few(names), reason]) for (*run, reason), names in alike.items()]
+        worst = [": ".join([*self._run(run), first_few(names), reason]) for (*run, reason), names in alike.items()]
         if rest := len(faulty) - sum(map(len, alike.values())):
             worst.append(f"and {rest:,} more; see {more}")
         return worst
+
+    def _run(self, labels: list[Any]) -> list[str]:
+        """What to call the run with these labels in the table: its name, or else its factors."""
+        levels = dict(zip(self.table.index.names, labels))
+        if len(levels) < 2 and self.variants.keys() & map(str, labels):
+            return list(map(str, labels))
+        named = [str(label) if level == VARIANT else f"{level}={label}" for level, label in levels.items()]
+        return [", ".join(named)] if named else []
 
     def text(self, more: str = ".table") -> str:
         """The headline and the `sections`."""
