@@ -1,4 +1,4 @@
-"""The ratio of two densities' integrals from draws of both, by the optimal bridge (Bennett 1976; Meng and Wong 1996)."""
+"""The ratio of two densities' integrals, by the optimal bridge between their draws (Meng and Wong 1996)."""
 
 from typing import NamedTuple
 
