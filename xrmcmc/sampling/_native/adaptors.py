@@ -18,7 +18,7 @@ import numba
 import numpy as np
 from numba.core.errors import NumbaError
 
-from xrmcmc.models.compilation import refusal
+from xrmcmc.models.compilation import constant_key, once, refusal
 from xrmcmc.models.functions import RNG, GraphFunction, UserFunction
 from xrmcmc.models.jax import JaxFunction
 from xrmcmc.models.parameters import Placed, unpack
@@ -28,7 +28,7 @@ from xrmcmc.sampling._native.buffers import in_place
 from xrmcmc.sampling._native.calls import Callback, compile_entry
 from xrmcmc.sampling._native.programs import ProgramCallback
 from xrmcmc.sampling._native.returns import kept_total, put, total
-from xrmcmc.sampling._native.structs import Vector, array_like
+from xrmcmc.sampling._native.structs import array_like
 from xrmcmc.sampling.interruption import ADAPTOR_FILENAME
 
 _C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)
@@ -85,11 +85,21 @@ class _Scope(dict[str, Any]):
 
 
 class Adaptor:
-    """Some lines, and the functions that they call. `moved` holds the parameters that an update draws."""
+    """Some lines, and the functions that they call. `moved` holds the parameters that an update draws.
 
-    def __init__(self, lines: Sequence[str], functions: Sequence[UserFunction], moved: Sequence[Placed] = ()) -> None:
+    `lengths` fill the lines' places after those of the calls. Compiled code serves for any values of them.
+    """
+
+    def __init__(
+        self,
+        lines: Sequence[str],
+        functions: Sequence[UserFunction],
+        moved: Sequence[Placed] = (),
+        lengths: Sequence[int] = (),
+    ) -> None:
         self._lines, self.functions, self._moved = lines, functions, moved
-        self._dispatcher: Any = None
+        self._lengths = {f"length_{axis}": int(length) for axis, length in enumerate(lengths)}
+        self._entry: Any = None
 
     @property
     def label(self) -> str:
@@ -100,7 +110,7 @@ class Adaptor:
         scope = _Scope()
         check, moved = scope.name(attempt), scope.name(self._moved)
         calls = [f"{check}({scope.name(function)}, trial, rng, {moved})" for function in self.functions]
-        return scope.define(_CHECKED, 4, self._lines, calls)
+        return scope.define(_CHECKED, 4, self._lines, [*calls, *map(str, self._lengths.values())])
 
     def __call__(self, flat: np.ndarray, out: np.ndarray, rng: np.random.Generator | None = None) -> float:
         """Run from Python, checking what each function returns. An exception gains the position."""
@@ -132,11 +142,11 @@ class Adaptor:
             if function.keywords:
                 arguments.append("**{" + ", ".join(f"{scope.name(n)}: {given[n]}" for n in function.keywords) + "}")
             calls.append(f"{scope.name(function.function)}({', '.join(arguments)})")
-        return scope.define(_PLAIN, 12, self._lines, calls)
+        return scope.define(_PLAIN, 12, self._lines, [*calls, *map(str, self._lengths.values())])
 
     def _bind_compiled(self, trial: np.ndarray, out: np.ndarray, rng: np.random.Generator) -> Callback:
         scratch = np.empty(trial.size + 16)[: trial.size]  # The spare words keep two chains off one cache line.
-        fields: dict[str, Any] = {"trial": trial, "out": out, "scratch": scratch}
+        fields: dict[str, Any] = {"trial": trial, "out": out, "scratch": scratch, **self._lengths}
         scope, calls = _Scope(), []
         for function in self.functions:
             arguments = [_compiled_argument(function, name, scope, fields, rng) for name in function.names]
@@ -146,17 +156,30 @@ class Adaptor:
                 name in function.parameters and function.parameters[name].shape for name in function.names
             )
             calls.append(f"(copy(callback.scratch, trial), {call})[1]" if takes_arrays else call)
-        if self._dispatcher is None:
-            kinds: dict[str, Any] = {n: type(v) if v is rng else array_like(v) for n, v in fields.items()}
-            self._struct = type("Arguments", (Callback,), {"__annotations__": {**kinds, "out": Vector}})
-            adaptor = scope.define(_COMPILED, 8, self._lines, calls)
-            dispatcher = numba.njit(adaptor, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=False)
-            try:
-                self._address = compile_entry(dispatcher, self._struct)
-            except NumbaError as error:
-                raise refusal(self.label, error) from None
-            self._dispatcher = dispatcher
-        return self._struct(code=self._address, **fields)
+        if self._entry is None:
+            calls += [f"callback.{field}" for field in self._lengths]
+            kinds = {name: _kind(name, value) for name, value in fields.items()}
+            key = tuple(self._lines), tuple(calls), tuple(kinds.items()), constant_key(tuple(scope.values()))
+            self._entry = once(key, lambda: self._compile(scope, calls, kinds))
+        struct, address, _ = self._entry
+        return struct(code=address, **fields)
+
+    def _compile(self, scope: _Scope, calls: Sequence[str], kinds: dict[str, Any]) -> tuple[Any, int, Any]:
+        """The class of the callback, the address of its code, and what keeps that code alive."""
+        struct = type("Arguments", (Callback,), {"__annotations__": kinds})
+        adaptor = scope.define(_COMPILED, 8, self._lines, calls)
+        dispatcher = numba.njit(adaptor, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=False)
+        try:
+            return struct, compile_entry(dispatcher, struct), dispatcher
+        except NumbaError as error:
+            raise refusal(self.label, error) from None
+
+
+def _kind(field: str, value: Any) -> Any:
+    """A field's annotation. Parameters have fixed shapes. Data have none, so that other data reuse the code."""
+    if not isinstance(value, np.ndarray):
+        return type(value)
+    return array_like(value)._replace(shape=None) if field.startswith(("datum", "out")) else array_like(value)
 
 
 class GraphAdaptor(Adaptor):
@@ -198,16 +221,19 @@ def _plain_argument(function: UserFunction, name: str, scope: _Scope) -> str:
 def _compiled_argument(
     function: UserFunction, name: str, scope: _Scope, fields: dict[str, Any], rng: np.random.Generator
 ) -> str:
-    """Arrays and the generator become `fields` of the callback. Other constants are compiled in."""
+    """Arrays, numbers and the generator become `fields` of the callback. Other constants are compiled in."""
     field = f"argument_{len(fields)}"
     if parameter := function.parameters.get(name):
         if not parameter.shape:
             return _number(parameter)
         fields[field] = fields["scratch"][parameter.span].reshape(parameter.shape)
         return f"callback.{field}" + ".astype(int64)" * parameter.is_integer
-    if name != RNG and not isinstance(function.constants[name], np.ndarray):
-        return scope.name(function.constants[name])
-    fields[field] = rng if name == RNG else function.constants[name]
+    value, field = rng if name == RNG else function.constants[name], f"datum_{len(fields)}"
+    if type(value) in (float, np.float64, int, np.int64) and -(2**63) <= value < 2**63:
+        value = float(value) if isinstance(value, float) else int(value)
+    elif name != RNG and not isinstance(value, np.ndarray):
+        return scope.name(value)
+    fields[field] = value
     return f"callback.{field}"
 
 
@@ -240,7 +266,8 @@ def for_gradient(function: UserFunction, parameters: Sequence[Placed]) -> Adapto
 
 def for_likelihood(function: UserFunction, shape: tuple[int, ...]) -> Adaptor:
     """`out` takes the pointwise log-likelihood."""
-    return Adaptor([f"put(out, 0, {{0}}, {shape})", "result = 0.0"], [function])
+    lengths = "".join(f"{{{1 + axis}}}, " for axis in range(len(shape)))
+    return Adaptor([f"put(out, 0, {{0}}, ({lengths}))", "result = 0.0"], [function], lengths=shape)
 
 
 def for_update(function: UserFunction, moved: Sequence[Placed]) -> Adaptor:

@@ -49,7 +49,7 @@ class MaskedAdaptor(Adaptor):
 
     def __init__(self, inner: Adaptor, kept: np.ndarray) -> None:
         super().__init__((), inner.functions)
-        self._inner, self._kept = inner, kept.ravel().astype(float)
+        self._inner, self._kept = inner, kept.ravel()
 
     def __call__(self, flat: np.ndarray, out: np.ndarray, rng: np.random.Generator | None = None) -> float:
         return self._inner(np.concatenate([flat, self._kept]), out, rng)

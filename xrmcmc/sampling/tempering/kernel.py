@@ -14,7 +14,7 @@ from xrmcmc.sampling._native.calls import Callback, Sweep, entry, run_callback, 
 from xrmcmc.sampling._native.structs import Matrix, Struct, Vector
 from xrmcmc.sampling.steps.chain_kernel import RUNNING, Chain, call_user, commit
 
-PASSES = 2  # Over the pairs in each iteration, the even and the odd by turns.
+PASSES = 3  # Over the pairs in each iteration, the even and the odd by turns. They evaluate nothing.
 
 
 class Heat(Struct):
@@ -160,14 +160,15 @@ def _swap(chain: Chain, ladder: Ladder) -> bool:
     Return whether the chain's own state was swapped.
     """
     states, is_swapped = ladder.states, False
+    states[len(states) - 1, IS_FRESH] = 1
     for turn in range(chain.iteration * PASSES, (chain.iteration + 1) * PASSES):
         for pair in range(turn % 2, len(states) - 1, 2):
             if chain.rng.random() < _swap_probability(ladder, pair):
                 is_swapped |= pair == 0
                 for i in range(states.shape[1]):
                     states[pair, i], states[pair + 1, i] = states[pair + 1, i], states[pair, i]
-        ladder.round_trips += states[0, IS_FRESH] != 0
-        states[0, IS_FRESH], states[len(states) - 1, IS_FRESH] = 0, 1
+    ladder.round_trips += states[0, IS_FRESH] != 0
+    states[0, IS_FRESH] = 0
     return is_swapped
 
 
