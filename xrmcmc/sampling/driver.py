@@ -14,6 +14,7 @@ from xrmcmc.runs.conventions import DRAW
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.fingerprint import fingerprint_of
 from xrmcmc.sampling.interruption import stopping_on_interrupt
+from xrmcmc.sampling.modes.positions import Positions
 from xrmcmc.sampling.progress import Progress
 from xrmcmc.sampling.recording import Part, Recording, padded, stretch_of
 from xrmcmc.sampling.settings import SETTINGS, STATE, STATUS, Settings
@@ -49,7 +50,7 @@ class Driver:
         attrs: Mapping[str, str] | None = None,
     ) -> None:
         self.density, self.sweep, self.settings = density, sweep, settings
-        self._planned, self._pool, self._attrs = sweep, pool or Pool(), attrs or {}
+        self._pool, self._attrs = pool or Pool(), attrs or {}
         target, rngs = density.target, self._generators(0)
         starts = find_starts(density, sweep, settings.init, rngs)
         target.review(starts[0])
@@ -79,9 +80,7 @@ class Driver:
         self, starts: Sequence[np.ndarray], given: Sequence[Collection[str]], rngs: Sequence[np.random.Generator]
     ) -> None:
         density, pool, shape = self.density, self._pool, self.recording.log_lik_in_rows
-        blueprint = Blueprint(
-            density.target, self._planned, self.sweep, self.settings, self.fingerprint, starts, given, shape
-        )
+        blueprint = Blueprint(density.target, self.sweep, self.settings, self.fingerprint, starts, given, shape)
         self.runners = blueprint.runners(density, dict(enumerate(rngs)))
         self._rounds: RoundsHere | RoundsElsewhere
         # Threads serve compiled chains as well as processes would, and spare each a start and a compilation.
@@ -146,6 +145,7 @@ class Driver:
 
     def advance(self, store: Store, progress: Progress) -> BaseException | None:
         """Sample until the goal, handing draws to the store. Return what stopped it sooner, if anything."""
+        self.positions = Positions(self.density.target, self.settings.chains, self.goal)
         with stopping_on_interrupt(self._stop):
             while self.iteration < self.settings.iteration_at(self.goal):
                 first, most = self.next_label, store.most_draws(self.recording.bytes_per_draw)
@@ -170,6 +170,7 @@ class Driver:
 
     def _write(self, part: Part, filled: list[int], chain: int, rows: np.ndarray) -> None:
         self.recording.write(part, chain, filled[chain], rows)
+        self.positions.note(chain, part[DRAW][filled[chain]], rows)
         filled[chain] += len(rows)
 
     def _run(self, end: int, record: Record, store: Store, progress: Progress) -> BaseException | None:

@@ -41,7 +41,7 @@ def _declared(density: Density, sweep: Sequence[Step]) -> dict[str, Any]:
     return {
         "parameters": zlib.crc32(repr((declared, labels, target.records_log_lik)).encode()),
         "data": density.prepared.checksum,
-        "steps": [repr(step) for step in sweep],
+        "steps": [repr(step) for step in sweep if step.names],  # Tempering names none, and is among the settings.
         "code": {sys.implementation.cache_tag: zlib.crc32(repr([c and _code_text(c) for c in codes]).encode())},
     }
 

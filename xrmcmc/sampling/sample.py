@@ -43,6 +43,7 @@ def sample(
     prior_only: bool = False,
     target_ess: float | None = None,
     max_draws: int | None = None,
+    find_modes: bool = True,
     to: str | os.PathLike[str] | None = None,
     workers: Any = None,
     progress: bool = True,
@@ -82,6 +83,9 @@ def sample(
     max_draws : int, optional
         The most draws per chain that `target_ess` may take. By default 100 times `draws`, or 100 times each
         chain's share of the target, as memory allows.
+    find_modes : bool, default True
+        After sampling, climb from starts far beyond the draws, for at most a fifth more evaluations. A mode that
+        the chains missed is recorded, and fails `check`.
     to : path, optional
         Stream to this netCDF file. The same call resumes a run that was killed, and returns a finished one.
         A file or folder of another model, other data or other settings is refused and left alone.
@@ -132,6 +136,7 @@ def _sample_one(
     prior_only: bool,
     target_ess: float | None,
     max_draws: int | None,
+    find_modes: bool,
     to: str | os.PathLike[str] | None,
     workers: Any,
     progress: bool,
@@ -146,9 +151,19 @@ def _sample_one(
         target, steps = prior_and_steps(target, steps)
     sweep, inits = plan_sweep(target, steps), checked_inits(target, _on_free_scale(target, init), chains)
     settings = Settings(
-        chains, warmup, draws, thin, bool(keep_warmup), checked_seed(seed), inits, target_ess, max_draws
+        chains,
+        warmup,
+        draws,
+        thin,
+        bool(keep_warmup),
+        checked_seed(seed),
+        inits,
+        target_ess,
+        max_draws,
+        checked_temperatures(temperatures),
+        bool(prior_only),
+        bool(find_modes),
     )
-    settings = replace(settings, temperatures=checked_temperatures(temperatures), prior_only=bool(prior_only))
     least = 8 * chains * (draws - settings.first_label) * (target.size + 2)  # Bytes, known before any call.
 
     # These import Numba.

@@ -31,6 +31,7 @@ class Settings:
     max_draws: int | None
     temperatures: int | list[float] | str | None = None
     prior_only: bool = False
+    find_modes: bool = True
 
     @property
     def first_label(self) -> int:

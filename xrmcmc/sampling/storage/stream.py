@@ -13,6 +13,7 @@ from typing import Any
 import filelock
 import xarray as xr
 
+from xrmcmc.diagnostics.check.modes import MISSED_MASS
 from xrmcmc.io.atomic import replacing
 from xrmcmc.io.netcdf import segments
 from xrmcmc.io.netcdf.write import save
@@ -198,13 +199,17 @@ class Stream(Store):
         return segments.read_finished(self._draft)
 
     def finish(self, draft: xr.Dataset) -> xr.Dataset:
-        draft.close()
         if self.path.exists():
+            draft.close()
             raise FileExistsError(f"{self.path} appeared meanwhile. Move it away, and the same call will finish.")
         with self._writing():
-            segments.set_attribute(self._draft, STATUS, draft.attrs[STATUS])
-            with replacing(self.path) as temporary:
-                shutil.move(self._draft, temporary)
+            with draft:
+                if is_amended := MISSED_MASS in draft.variables:  # The draft's file was written before the search.
+                    save(draft, self.path)
+            if not is_amended:
+                segments.set_attribute(self._draft, STATUS, draft.attrs[STATUS])
+                with replacing(self.path) as temporary:
+                    shutil.move(self._draft, temporary)
         self._lock.release()
         shutil.rmtree(self.folder, ignore_errors=True)
         return segments.read_finished(self.path)

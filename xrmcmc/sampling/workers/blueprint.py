@@ -20,13 +20,9 @@ from xrmcmc.sampling.workers.blas import one_blas_thread
 
 @dataclass
 class Blueprint:
-    """`given` names, for each chain, the parameters whose start is not random.
-
-    The fingerprint is of the `planned` steps, to which `sweep` may add tempering.
-    """
+    """`given` names, for each chain, the parameters whose start is not random."""
 
     target: Target
-    planned: Sequence[Step]
     sweep: Sequence[Step]
     settings: Settings
     fingerprint: Mapping[str, Any]
@@ -48,7 +44,7 @@ class Blueprint:
     def density_in_worker(self) -> Density:
         """Made once in each worker, which must find the model to be the one that was sent."""
         density = Density(self.target)
-        if model_difference(density, self.planned, self.fingerprint):
+        if model_difference(density, self.sweep, self.fingerprint):
             raise other_model_in_worker()
         return density
 
