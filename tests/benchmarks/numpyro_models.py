@@ -5,6 +5,7 @@
 The folder holds each posterior's data as `<name>.json`. The measure is the least bulk ESS per second of a whole warm
 call: four chains of 1000 draws, with default settings, in 64 bits. NumPyro runs its chains in parallel,
 or by the best of several `--methods`. Its second `MCMC.run` compiles its loop again, and that time counts.
+The method "pmap" avoids that, by compiling a whole run of one chain once.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from numpyro.infer import MCMC, NUTS
 
 import xrmcmc
 
-METHODS = ("parallel", "sequential", "vectorized")
+METHODS = ("parallel", "sequential", "vectorized", "pmap")
 
 
 def _flat(name, support=constraints.real, shape=()):
@@ -121,7 +122,16 @@ def compare(function, data, methods, seeds, clock):
         mcmc.run(jax.random.key(seed), data)
         return jax.block_until_ready(mcmc.get_samples(group_by_chain=True))
 
-    calls |= {method: partial(call, sampler(method)) for method in methods}
+    @jax.pmap
+    def whole(key):
+        mcmc = MCMC(NUTS(function), num_warmup=1000, num_samples=1000, progress_bar=False)
+        mcmc.run(key, data)
+        return mcmc.get_samples()
+
+    def at_once(seed):
+        return jax.block_until_ready(whole(jax.random.split(jax.random.key(seed), 4)))
+
+    calls |= {method: at_once if method == "pmap" else partial(call, sampler(method)) for method in methods}
     return {name: speed(call, model.parameter_names, seeds, clock) for name, call in calls.items()}
 
 

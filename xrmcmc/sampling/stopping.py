@@ -9,10 +9,12 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.diagnostics.check import check
+from xrmcmc.diagnostics.check.modes import MISSED_MASS
 from xrmcmc.errors import warn
 from xrmcmc.models.target import Target, Transformed
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, is_summarised
 from xrmcmc.sampling.driver import Driver
+from xrmcmc.sampling.modes.record import search, with_record
 from xrmcmc.sampling.progress import Progress
 from xrmcmc.sampling.settings import COMPLETE, FUTILE, REACHED, STATUS, TOO_LONG, Settings
 from xrmcmc.sampling.storage.memory import Store
@@ -31,6 +33,7 @@ def conclude(driver: Driver, store: Store, progress: Progress) -> xr.Dataset:
         driver.density.require_data_unchanged()
         try:
             run = store.draft(driver.recording, driver.attributes(COMPLETE))
+            run = with_record(run, search(driver, run))
             failing = _failing_report(run, target_ess)
         except KeyboardInterrupt as interrupt:
             failure = interrupt
@@ -86,6 +89,8 @@ def _warn_if_failing(run: xr.Dataset, target: Target, settings: Settings, failin
     is_improper = LOG_DENSITY in run and not np.isfinite(run[LOG_DENSITY].values).all()
     if is_improper:
         advice = "The run has not converged: draws ran off to the largest numbers, so the posterior is improper."
+    elif any(finding.kind == "missed_mode" for finding in failing.findings):
+        advice = "The run has missed a mode."
     elif status == TOO_LONG:
         advice = (
             f"The run reached max_draws, {kept:,} per chain, before it passed at target_ess={settings.target_ess:g}."
@@ -95,6 +100,7 @@ def _warn_if_failing(run: xr.Dataset, target: Target, settings: Settings, failin
     else:
         advice = "The run has not converged, or is too short to tell. To lengthen it, use extend or target_ess=."
     is_smooth = not all(parameter.is_integer for parameter in target.parameters.values())
+    is_smooth &= MISSED_MASS not in run
     if is_smooth and target.terms and not (target.gradient or is_improper or isinstance(target, Transformed)):
         advice += ' A gradient may help: Model(..., autodiff="pytensor") derives one from plain NumPy, for NUTS.'
     warn(f"{advice}\n{failing}")

@@ -1,6 +1,7 @@
 """Searching a finished run for missed modes, and writing into it what was found."""
 
 import json
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import xarray as xr
 from xrmcmc.diagnostics.check.modes import MISSED_MASS, MISSED_MODES
 from xrmcmc.models.target import Target, has_density
 from xrmcmc.runs.labels import element_labels
+from xrmcmc.sampling.density import SMALLEST_THREADED
 from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.modes.search import Mode, missed_modes
+from xrmcmc.sampling.workers.blas import one_blas_thread
 
 EFFORT = 0.2  # The most evaluations, as a share of the chains' own.
 FEWEST = 100  # Fewer draws in all do not tell where the posterior lies.
@@ -27,7 +30,8 @@ def search(driver: Driver, run: xr.Dataset) -> list[dict[str, Any]]:
     allowance = int(EFFORT * settings.chains * driver.iteration * per_draw / settings.thin)
     rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(0, 0)))
     has_gradient = any(step.needs_gradient for step in driver.sweep)
-    modes = missed_modes(driver.density, positions, rng, allowance, has_gradient, driver.spread)
+    with one_blas_thread if target.size >= SMALLEST_THREADED else nullcontext():
+        modes = missed_modes(driver.density, positions, rng, allowance, has_gradient, driver.spread)
     return [_described(mode, target, positions, run) for mode in modes]
 
 
