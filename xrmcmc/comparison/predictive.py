@@ -49,7 +49,7 @@ def waic(run: xr.Dataset, name: Name = None, *, quiet: bool = False) -> xr.Datas
 
 def loo(run: xr.Dataset, name: Name = None, *, quiet: bool = False) -> xr.Dataset:
     """`quiet` leaves it to the caller to report unreliable observations."""
-    pointwise = _per_observation(run, Estimator(psis.loo, 4), name)
+    pointwise = _per_observation(run, Estimator(psis.loo, 6), name)
     numbers = pointwise.numbers
     if not (quiet or pointwise.measurement.is_lazy):
         if (large := numbers[..., 2] > numbers[..., 3]).any():

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from xrmcmc.errors import require_choice
-from xrmcmc.numerics.block import Block
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Estimator:
     7.0
     """
 
-    function: Callable[[Block], np.ndarray]
+    function: Callable[..., np.ndarray]
     width: int = 1
     per_chain: bool = False
     weights: str = "refuse"

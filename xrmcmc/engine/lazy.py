@@ -27,27 +27,36 @@ def computed(arrays: list[Any]) -> list[Any]:
 
 
 def on_whole_chains(
-    function: Callable[[np.ndarray, np.ndarray], np.ndarray], values: Any, layouts: np.ndarray, tail: tuple[int, ...]
+    function: Callable[..., np.ndarray], values: Any, layouts: np.ndarray, tail: tuple[int, ...], *beside: Any
 ) -> Any:
-    """Lazily call `function(values, layouts)` on chunks that hold every chain and draw of some elements.
+    """Lazily call `function(values, layouts, *beside)` on chunks that hold every chain and draw of some elements.
 
     In the result, axes of the sizes in `tail` take the place of those two.
     """
     import dask.array as da
 
     last = values.ndim - 2
-    if values.numblocks[last:] != (1, 1):
-        values = values.rechunk((*("auto",) * last, -1, -1), block_size_limit=_CHUNK_BYTES)
-    arguments: list[Any] = [values, tuple(range(values.ndim))]
-    if layouts.size > 1:
-        arguments += [da.from_array(layouts, values.chunks[: layouts.ndim], name=False), tuple(range(layouts.ndim))]
-    else:
-        function = partial(function, layouts=layouts)  # type: ignore[call-arg]
+    leading = next((own for own in (values, *beside) if is_pending(own) and own.ndim == values.ndim), None)
+    leading = da.from_array(values, (*("auto",) * last, -1, -1), name=False) if leading is None else leading
+    if leading.numblocks[last:] != (1, 1):
+        leading = leading.rechunk((*("auto",) * last, -1, -1), block_size_limit=_CHUNK_BYTES)
+    arguments: list[Any] = []
+    for own in (values, layouts, *beside):
+        chunks = leading.chunks[: own.ndim]
+        if own is layouts and layouts.size == 1:
+            function = partial(_with_layouts, function, layouts)
+        else:
+            chunked = own.rechunk(chunks) if is_pending(own) else da.from_array(own, chunks, name=False)
+            arguments += [chunked, tuple(range(own.ndim))]
     new_axes = {values.ndim + offset: size for offset, size in enumerate(tail)}
     axes = (*range(last), *new_axes)
     return da.blockwise(
         partial(_unwrapped, function), axes, *arguments, new_axes=new_axes, meta=np.empty((0,) * len(axes))
     )
+
+
+def _with_layouts(function: Callable[..., np.ndarray], layouts: np.ndarray, values: Any, *beside: Any) -> np.ndarray:
+    return function(values, layouts, *beside)
 
 
 def _unwrapped(function: Callable[..., np.ndarray], *chunks: Any) -> np.ndarray:

@@ -14,10 +14,10 @@ from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.results import column_index, labels_of, row_index
 from xrmcmc.numerics.block import EMPTY, NO_CHAIN
 from xrmcmc.numerics.scratch import once
-from xrmcmc.runs.conventions import CHAIN, LOG_WEIGHT, PART, require_free
+from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_WEIGHT, PART, require_free
 from xrmcmc.runs.labels import coordinates_along, labelled, labels_along
 from xrmcmc.runs.layout import Runs, with_kept_draws
-from xrmcmc.runs.variables import as_numbers, covered_names, element_dims
+from xrmcmc.runs.variables import arranged, as_numbers, covered_names, element_dims
 
 
 def require_equal_weights(runs: Runs) -> None:
@@ -29,10 +29,25 @@ def require_equal_weights(runs: Runs) -> None:
         )
 
 
-class Measurement:
-    """An estimator's numbers for every element of every run. They are lazy where the draws are."""
+def _arranged_like(runs: Runs, variable: xr.Variable, other: xr.Variable) -> Any:
+    dims = (*runs.dims, *element_dims(variable, runs.dims), *((CHAIN, DRAW) if DRAW in other.dims else ()))
+    return arranged(other, dims, {CHAIN: 1, **dict(zip(runs.dims, runs.shape)), **variable.sizes})
 
-    def __init__(self, run: xr.Dataset | Runs, estimator: Estimator, names: Sequence[Hashable] | None = None) -> None:
+
+class Measurement:
+    """An estimator's numbers for every element of every run. They are lazy where the draws are.
+
+    `beside` gives each variable further arguments for the estimator, which broadcast to its dimensions. One with draws
+    arrives as a block, and one without as a number for each element.
+    """
+
+    def __init__(
+        self,
+        run: xr.Dataset | Runs,
+        estimator: Estimator,
+        names: Sequence[Hashable] | None = None,
+        beside: Mapping[Hashable, Sequence[xr.Variable]] | None = None,
+    ) -> None:
         self.runs = runs = with_kept_draws(run)
         self.estimator = estimator
         if estimator.weights == "refuse":
@@ -43,11 +58,13 @@ class Measurement:
         at_hand = {}
         for name, variable in self.variables.items():
             values, layouts = runs.arranged(variable), runs.layouts_of(variable)
-            if lazy.is_pending(values) and values.size:
+            others = [_arranged_like(runs, variable, other) for other in beside[name]] if beside else []
+            if any(map(lazy.is_pending, (values, *others))) and values.size:
                 task = partial(evaluate_chunk, estimator=estimator, is_split=runs.is_split)
-                self._numbers[name] = lazy.on_whole_chains(task, values, layouts, estimator.tail(values.shape[-2]))
+                tail = estimator.tail(values.shape[-2])
+                self._numbers[name] = lazy.on_whole_chains(task, values, layouts, tail, *others)
             else:
-                at_hand[name] = (values if values.size else np.empty(values.shape), layouts)
+                at_hand[name] = (values, layouts, *others) if values.size else (np.empty(values.shape), layouts)
         self.is_lazy = len(at_hand) < len(self.variables)
         self._numbers.update(zip(at_hand, evaluate(estimator, list(at_hand.values()), runs.is_split)))
 
