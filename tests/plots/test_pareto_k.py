@@ -26,3 +26,12 @@ def test_observations_without_a_k_are_tied_or_absent_and_a_name_may_hold_bracket
     figure = run_of(**{"log_lik_y[a]": values}).mcmc.plot.pareto_k()
     assert titles(figure, "right") == ["0 of 3 above 0.7, 1 tied, 1 absent"]
     assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("sizes", [(3, 2, 3), (200, 60, 40)])
+def test_several_likelihoods_are_each_named_once(sizes):
+    names = ["counts", "detections", "body_mass"]
+    terms = {f"log_lik_{name}": -0.01 * ar1(size, (2, 200, size)) ** 2 for name, size in zip(names, sizes)}
+    figure = run_of(**terms).mcmc.plot.pareto_k()
+    assert [label.get_text().strip() for label in figure.axes[0].get_xticklabels()] == names
+    assert_legible(figure)

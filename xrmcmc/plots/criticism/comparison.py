@@ -5,8 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from xrmcmc.plots.drawing.intervals import draw_intervals, labelled_rows
+from xrmcmc.plots.drawing.lettering import lettering
 from xrmcmc.plots.drawing.sheet import Sheet, label_x
-from xrmcmc.plots.drawing.style import ALARM, GREY, LITERAL, PALETTE, SMALL, shortened, width_of
+from xrmcmc.plots.drawing.style import ALARM, GREY, PALETTE, SMALL, shortened, width_of
 
 
 def comparison(table: pd.DataFrame, sheet: Sheet) -> Figure:
@@ -28,7 +29,7 @@ def comparison(table: pd.DataFrame, sheet: Sheet) -> Figure:
             "transform": axes.get_yaxis_transform(),
             "fontsize": SMALL,
             "color": ALARM if flag else GREY,
-            **LITERAL,
+            **lettering(note),
         }
         if note:
             axes.text(1.02, row, note, va="center", **style)
