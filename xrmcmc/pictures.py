@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 def plot_compare(table: pd.DataFrame, *, ax: Any = None) -> Figure:
     """Plot each variant's difference from the best, with bars of one and two standard errors.
 
-    The errors are those of the paired differences. A difference within two of them may be chance.
+    The errors are those of the paired differences. A variant is marked "undecided" if the data cannot tell it from
+    the best, as `compare` explains.
 
     Parameters
     ----------

@@ -5,13 +5,14 @@ import xarray as xr
 
 from xrmcmc.accessor.base import Data
 from xrmcmc.accessor.criteria import Criteria
+from xrmcmc.accessor.criticism import Criticism
 from xrmcmc.accessor.diagnostics import Diagnostics
 from xrmcmc.accessor.output import Output
 from xrmcmc.accessor.steps import Steps
 from xrmcmc.accessor.summaries import Summaries
 
 
-class Draws(Steps[Data], Diagnostics[Data], Summaries[Data], Criteria[Data], Output[Data]):
+class Draws(Steps[Data], Diagnostics[Data], Summaries[Data], Criteria[Data], Criticism[Data], Output[Data]):
     """Steps, diagnostics and summaries for draws along `chain` and `draw`. `Draws(data)` is `data.mcmc`.
 
     Steps return `Draws`, so they chain. Statistics return the kind of xarray object that went in, without its

@@ -32,6 +32,10 @@ class Criteria(Base[Data]):
             `elpd_i` and `pareto_k`. The attribute `covers` names the variables used. A k above `k_limit` is
             unreliable, and gets a warning. k is NaN where the largest weights are tied, and -inf where all are equal.
 
+            `mcse` is the Monte Carlo error of `elpd`, and NaN if any k is too high. Each observation has its own,
+            `mcse_i`, and the effective size of its weights, `ess_i`. The table of k counts the observations:
+            `k_good` up to the limit, `k_high` from there to 1, `k_very_high` beyond, and `k_tied` without a k.
+
         Raises
         ------
         ValueError

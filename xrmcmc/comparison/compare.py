@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from xrmcmc.comparison.dic import MEAN, HasDeviance, dic
-from xrmcmc.comparison.pointwise import OBSERVATION, Pointwise, total_error
-from xrmcmc.comparison.predictive import WAIC_LIMIT, loo, waic
+from xrmcmc.comparison.pointwise import OBSERVATION, Pointwise, merely_counts, total_error
+from xrmcmc.comparison.predictive import WAIC_LIMIT, loo, waic, with_reliability
 from xrmcmc.comparison.terms import Name, chosen_terms, log_likelihood_names
 from xrmcmc.diagnostics.check import check
 from xrmcmc.errors import count, first_few, for_each_variant, require_choice, warn
@@ -20,6 +20,8 @@ from xrmcmc.runs.layout import with_kept_draws
 from xrmcmc.runs.variables import element_dims
 
 _OUTCOME_NAMES = ("y", "obs", "observed", "y_obs")
+_CROSS_VALIDATION = ("loo", "kfold")
+_LEAST_DIFFERENCE = 4  # In elpd. Below it the models predict alike, and the standard error is itself unreliable.
 
 
 @dataclass(frozen=True)
@@ -43,27 +45,39 @@ def compare_runs(
         raise ValueError(f"models= goes with criterion='dic', not {criterion!r}.")
     scores = for_each_variant(lambda key: _score(runs[key], criterion, models, key, name), {key: key for key in runs})
     results = [each.result for each in scores.values()]
-    if len(penalties := {each.result.attrs["method"]: key for key, each in scores.items()}) > 1:
-        listed = " and ".join(f"{penalty} in {key!r}" for penalty, key in penalties.items())
-        raise ValueError(f"These DICs have different penalties: {listed}. Compute all with their model, or none.")
+    methods = {each.result.attrs["method"]: key for key, each in scores.items()}
+    if len(methods) > 1:
+        listed = " and ".join(f"{method} in {key!r}" for method, key in methods.items())
+        if criterion == "dic":
+            raise ValueError(f"These DICs have different penalties: {listed}. Compute all with their model, or none.")
+        warn(f"These results mix {listed}. Folds are fitted to fewer observations, which lowers their elpd a little.")
     terms = _paired_terms(runs, {key: each.terms for key, each in scores.items() if each.terms is not None})
     index = pd.Index(list(runs), name=VARIANT, tupleize_cols=False)
     score, keys = ("dic", ["dic", "p_d", "d_bar", "d_at_mean"]) if criterion == "dic" else ("elpd", ["elpd", "se", "p"])
-    table = pd.DataFrame({key: [float(result[key]) for result in results] for key in keys}, index)
+    table = pd.DataFrame({key: [float(result.get(key, np.nan)) for result in results] for key in keys}, index)
     order = np.argsort((table[score] if criterion == "dic" else -table[score]).to_numpy(), kind="stable")
     table[f"{score}_diff"] = table[score] - table[score].iloc[order[0]]
     table["se_diff"] = np.nan if terms is None else [total_error(row - terms[order[0]]) for row in terms]
+    least = np.fmax(2 * table["se_diff"], _LEAST_DIFFERENCE * (2 if criterion == "dic" else 1))
+    table["undecided"] = (table[f"{score}_diff"].abs() < least) & (np.arange(len(table)) != order[0])
     table["weight"] = np.nan if terms is None or criterion == "dic" else stacking_weights(terms)
-    passed = [None if _is_result(run) else check(run).ok for run in runs.values()]
+    passed = [_has_converged(run) for run in runs.values()]
     table["converged"], table["unreliable"] = passed, [each.unreliable for each in scores.values()]
     table["flag"] = [_flag(criterion, ok, each) for ok, each in zip(passed, scores.values())]
     table = table.iloc[order]
-    table.attrs = {"criterion": criterion, "method": results[0].attrs["method"]}
+    table.attrs = {"criterion": criterion, "method": ", ".join(methods)}
     return table
 
 
 def _is_result(data: xr.Dataset) -> bool:
     return data.attrs.get("statistic") in ("elpd", "dic") and DRAW not in data.dims
+
+
+def _has_converged(data: xr.Dataset) -> bool | None:
+    """None for a result that does not say."""
+    if not _is_result(data):
+        return check(data).ok
+    return bool(data["converged"].all()) if "converged" in data else None
 
 
 def _flag(criterion: str, passed: bool | None, score: _Score) -> str:
@@ -81,7 +95,9 @@ def _flag(criterion: str, passed: bool | None, score: _Score) -> str:
 def _score(run: xr.Dataset, criterion: str, models: Mapping[Any, HasDeviance] | None, key: Any, name: Name) -> _Score:
     terms = None
     if _is_result(run):
-        if (own := "dic" if run.attrs["statistic"] == "dic" else run.attrs["method"]) != criterion:
+        if (own := "dic" if run.attrs["statistic"] == "dic" else run.attrs["method"]) not in (
+            _CROSS_VALIDATION if criterion == "loo" else (criterion,)
+        ):
             raise ValueError(f"This is a result of {own}(), not of {criterion}(). Compare by one criterion=.")
         result = run
     elif criterion != "dic":
@@ -104,10 +120,10 @@ def _score(run: xr.Dataset, criterion: str, models: Mapping[Any, HasDeviance] | 
     terms = result["elpd_i"]
     if criterion == "waic":
         return _Score(result, terms, int((result["p_i"] > WAIC_LIMIT).sum()))
-    shapes = result["pareto_k"]
-    return _Score(
-        result, terms, int((shapes > result["k_limit"]).sum()), int((shapes.isnull() & terms.notnull()).sum())
-    )
+    if "pareto_k" not in result:
+        return _Score(result, terms, 0)
+    counts = with_reliability(result)
+    return _Score(result, terms, int(counts["k_high"] + counts["k_very_high"]), int(counts["k_tied"]))
 
 
 def _paired_terms(runs: Mapping[Any, xr.Dataset], each: Mapping[Any, xr.DataArray]) -> np.ndarray | None:
@@ -135,7 +151,7 @@ def _aligned(reference: xr.DataArray, terms: xr.DataArray, pair: str) -> xr.Data
         first, own = reference.get_index(first_dim), terms.get_index(dim)
         if own.is_unique and first.is_unique and set(own) == set(first):
             terms = terms.isel({dim: own.get_indexer(first)})
-        elif not (own.equals(first) or _merely_counts(first) or _merely_counts(own)):
+        elif not (own.equals(first) or merely_counts(first) or merely_counts(own)):
             unshared = first_few(set(first) ^ set(own) or {"their order"})
             hint = (
                 "Name the log-likelihoods alike."
@@ -144,10 +160,6 @@ def _aligned(reference: xr.DataArray, terms: xr.DataArray, pair: str) -> xr.Data
             )
             raise ValueError(f"{pair}: along {dim!r} they differ in {unshared}. {hint}")
     return terms
-
-
-def _merely_counts(labels: pd.Index) -> bool:
-    return labels.dtype.kind in "iu" and labels[0] in (0, 1) and bool((np.diff(labels) == 1).all())
 
 
 def _require_same_data(first: xr.Dataset, second: xr.Dataset, pair: str) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from xrmcmc.comparison.terms import require_one_run_each
@@ -96,3 +97,8 @@ def _each_run(reduce: Callable[[np.ndarray], float], column: int, numbers: np.nd
 def total_error(terms: np.ndarray) -> float:
     """The standard error of a sum over observations."""
     return float(np.sqrt(len(terms) * terms.var(ddof=1))) if len(terms) > 1 else np.nan
+
+
+def merely_counts(labels: pd.Index) -> bool:
+    """Whether labels only number their elements, from 0 or from 1."""
+    return labels.dtype.kind in "iu" and len(labels) > 0 and labels[0] in (0, 1) and bool((np.diff(labels) == 1).all())

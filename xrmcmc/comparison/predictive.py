@@ -1,5 +1,6 @@
 """Expected log predictive density, by WAIC and by leave-one-out cross-validation."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from xrmcmc.comparison.terms import Name, chosen_terms, warn_of_latent_states
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.errors import warn
 from xrmcmc.numerics.estimators import psis
+from xrmcmc.runs.conventions import require_free
 from xrmcmc.runs.layout import with_kept_draws
-from xrmcmc.runs.variables import element_dims
+from xrmcmc.runs.variables import assigned, element_dims
 
 WAIC_LIMIT = 0.4
 
@@ -50,16 +52,47 @@ def waic(run: xr.Dataset, name: Name = None, *, quiet: bool = False) -> xr.Datas
 def loo(run: xr.Dataset, name: Name = None, *, quiet: bool = False) -> xr.Dataset:
     """`quiet` leaves it to the caller to report unreliable observations."""
     pointwise = _per_observation(run, Estimator(psis.loo, 6), name)
-    numbers = pointwise.numbers
+    elpd, _, shapes, limits = (pointwise.numbers[..., column] for column in range(4))
     if not (quiet or pointwise.measurement.is_lazy):
-        if (large := numbers[..., 2] > numbers[..., 3]).any():
-            warn(
-                f"LOO is unreliable: Pareto k is too high for {pointwise.where(large)}. "
-                "Refit without each such observation, or use a model that it surprises less."
-            )
-        if (tied := np.isnan(numbers[..., 2]) & ~np.isnan(numbers[..., 0])).any():
-            warn(
-                f"The largest importance weights are tied for {pointwise.where(tied)}, as when the log-likelihood "
-                "takes few values or a chain freezes. They were used unsmoothed, and Pareto k is NaN."
-            )
-    return _result(pointwise, "loo", pareto_k=pointwise.per_observation(2), k_limit=pointwise.per_run(np.max, 3))
+        warn_of_weights(shapes > limits, np.isnan(shapes) & ~np.isnan(elpd), pointwise.where)
+    more = {key: pointwise.per_observation(column) for key, column in {"pareto_k": 2, "mcse_i": 4, "ess_i": 5}.items()}
+    return with_reliability(_result(pointwise, "loo", **more, k_limit=pointwise.per_run(np.max, 3)))
+
+
+def warn_of_weights(high: np.ndarray, tied: np.ndarray, where: Callable[[np.ndarray], str]) -> None:
+    """Warn of the observations whose leave-one-out weights have too high a Pareto k, or none."""
+    if high.any():
+        warn(
+            f"LOO is unreliable: Pareto k is too high for {where(high)}. "
+            "Refit without each such observation, by loo(refit=model), or use a model that it surprises less."
+        )
+    if tied.any():
+        warn(
+            f"The largest importance weights are tied for {where(tied)}, as when the log-likelihood "
+            "takes few values or a chain freezes. They were used unsmoothed, and Pareto k is NaN."
+        )
+
+
+def with_reliability(result: xr.Dataset) -> xr.Dataset:
+    """A result of `loo` with its table of k and its Monte Carlo error, made anew from the observations' figures."""
+    dims = result.variables["k_limit"].dims
+    shape = [result.sizes[dim] for dim in dims]
+
+    def rows(name: str) -> Any:
+        return result.variables[name].transpose(*dims, ...).data.reshape(*shape, -1)
+
+    shapes, has = rows("pareto_k"), ~np.isnan(rows("elpd_i"))
+    sampled = has & (rows("refitted") != 1) if "refitted" in result else has
+    high = sampled & (shapes > rows("k_limit"))
+    kinds = {
+        "k_good": sampled & (shapes <= rows("k_limit")),
+        "k_high": high & (shapes <= 1),
+        "k_very_high": high & (shapes > 1),
+        "k_tied": sampled & np.isnan(shapes),
+        **({"k_refitted": has & ~sampled} if "refitted" in result else {}),
+    }
+    variance = np.where(has, rows("mcse_i") ** 2, 0).sum(axis=-1) if "mcse_i" in result else np.nan
+    figures = {"mcse": np.where(high.any(axis=-1) | ~has.any(axis=-1), np.nan, np.sqrt(variance))}
+    figures |= {name: chosen.sum(axis=-1) for name, chosen in kinds.items()}
+    require_free(figures, {*result.coords, *result.sizes})
+    return assigned(result, {name: xr.Variable(dims, values) for name, values in figures.items()})

@@ -28,7 +28,7 @@ def chosen_terms(runs: Runs, name: Name) -> dict[Hashable, np.ndarray]:
     candidates = log_likelihood_names(runs.data)
     if name is not None:
         wanted = name if isinstance(name, list | tuple) else [name]
-        return {_resolved(each, drawn, candidates): everywhere for each in wanted or [name]}
+        return {_resolved(each, runs.data, candidates): everywhere for each in wanted or [name]}
     if not candidates:
         others = first_few((name for name in drawn if not is_mark(name)), shown=8)
         raise ValueError(
@@ -45,10 +45,10 @@ def chosen_terms(runs: Runs, name: Name) -> dict[Hashable, np.ndarray]:
     return {each: where for each, where in used.items() if where.any()} or {candidates[0]: everywhere}
 
 
-def _resolved(name: Hashable, drawn: dict[Hashable, xr.Variable], candidates: list[Hashable]) -> Hashable:
+def _resolved(name: Hashable, run: xr.Dataset, candidates: list[Hashable]) -> Hashable:
     """`name` may be the variable's own, or that of the observed variable, as in ArviZ."""
-    sources = {_name_in_arviz(drawn[each]): each for each in reversed(candidates)}
-    for found in (name if name in candidates else None, f"log_lik_{name}", sources.get(str(name)), name):
+    drawn = with_draws(run)
+    for found in (name if name in candidates else None, log_likelihood_of(run, name), name):
         if isinstance(found, Hashable) and found in drawn and not is_mark(found):
             return found
     raise ValueError(
@@ -56,9 +56,18 @@ def _resolved(name: Hashable, drawn: dict[Hashable, xr.Variable], candidates: li
     )
 
 
-def _name_in_arviz(variable: xr.Variable) -> str | None:
-    group, _, name = str(variable.attrs.get(_ARVIZ_SOURCE, "")).partition("/")
-    return name if group == "log_likelihood" else None
+def name_in_arviz(variable: xr.Variable, group: str = "log_likelihood") -> str | None:
+    """What a variable was called in this group of ArviZ's, if its name in the run does not tell."""
+    own, _, name = str(variable.attrs.get(_ARVIZ_SOURCE, "")).partition("/")
+    return name if own == group else None
+
+
+def log_likelihood_of(run: xr.Dataset, observed: Hashable) -> Hashable | None:
+    """The log-likelihood that is named after an observed variable, here or in ArviZ, if there is one."""
+    candidates = log_likelihood_names(run)
+    if f"log_lik_{observed}" in candidates:
+        return f"log_lik_{observed}"
+    return next((each for each in candidates if name_in_arviz(run.variables[each]) == str(observed)), None)
 
 
 def _default(candidates: dict[Hashable, xr.Variable], run_name: str) -> list[Hashable]:
@@ -67,7 +76,7 @@ def _default(candidates: dict[Hashable, xr.Variable], run_name: str) -> list[Has
     if "log_lik" in candidates:
         return ["log_lik"]
     # A derived copy inherits the attribute, but not the name that goes with it.
-    parts = [name for name, v in candidates.items() if name in (source := _name_in_arviz(v), f"log_lik_{source}")]
+    parts = [name for name, v in candidates.items() if name in (source := name_in_arviz(v), f"log_lik_{source}")]
     if len(candidates) < 2 or len(parts) == len(candidates):
         return list(candidates)
     raise ValueError(

@@ -124,11 +124,15 @@ def _thinned_ranks(
 
 
 def against_truth(block: Block, truths: np.ndarray, *, probability: float) -> np.ndarray:
-    """Columns: the mean's error; whether the central interval covers; thinned draws below the truth, at it, in all."""
+    """Columns: whether the truth is known, the mean's error, whether the central interval covers the truth, and the
+    numbers of thinned draws below it, at it and in all.
+    """
     sample, chains = block.pooled, block.chains(split=True, least=ess.LEAST_DRAWS)
     most = 1 / sample.concentration if isinstance(sample, WeightedSample) else sample.size
     effective = np.full(len(block), most) if chains is None else np.fmin(ess.bulk(chains), most)
     counts, around = np.maximum(np.nan_to_num(effective), 1).astype(np.intp), np.empty((len(block), 2))
     _thinned_ranks(sample.rows, np.cumsum(_shares(block)), counts, truths, around)
     low, high = sample.quantiles(np.array([1 - probability, 1 + probability]) / 2).T
-    return np.column_stack([sample.mean - truths, (low <= truths) & (truths <= high), around, counts])
+    return np.column_stack(
+        [~np.isnan(truths), sample.mean - truths, (low <= truths) & (truths <= high), around, counts]
+    )

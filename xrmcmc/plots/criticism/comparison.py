@@ -16,9 +16,13 @@ def comparison(table: pd.DataFrame, sheet: Sheet) -> Figure:
         raise ValueError("plot_compare() needs the table from compare(), with 'se_diff' and 'elpd_diff' or 'dic_diff'.")
     weights = table.get("weight", pd.Series(np.nan, table.index))
     flags = table.get("flag", pd.Series("", table.index)).fillna("")
+    undecided = table.get("undecided", pd.Series(False, table.index))
     notes = [
-        shortened("; ".join([f"weight {weight:.2f}"] * (weight >= 0.005) + [flag] * bool(flag)), 3.6)
-        for weight, flag in zip(weights.tolist(), flags.tolist())
+        shortened(
+            "; ".join([f"weight {weight:.2f}"] * (weight >= 0.005) + ["undecided"] * bool(close) + [flag] * bool(flag)),
+            3.6,
+        )
+        for weight, close, flag in zip(weights.tolist(), undecided.tolist(), flags.tolist())
     ]
     caption = ("Bars reach one and two standard errors",) if table["se_diff"].notna().any() else ()
     figure, axes = labelled_rows(sheet, list(map(str, table.index)), 0.3, {}, caption, 0.3 + max(map(width_of, notes)))

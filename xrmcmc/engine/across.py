@@ -1,0 +1,31 @@
+"""Sums over the elements of each draw, where an estimator sums over the draws of each element."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from xrmcmc.engine import lazy
+from xrmcmc.numerics.scratch import BLOCK_VALUES
+
+
+def summed(terms: Callable[[Any], list[Any]], values: Any, used: np.ndarray, run_axes: int) -> np.ndarray:
+    """The sums of some functions of the values over the elements that are `used`, shaped (term, run, chain, draw).
+
+    The values are shaped (run dimensions..., element dimensions..., chain, draw), and `used` lacks the last two axes.
+    Only a few draws, or one chunk of dask's, are worked on at a time.
+    """
+    axes, everything = tuple(range(run_axes, values.ndim - 2)), bool(used.all())
+
+    def sums(part: Any) -> Any:
+        kept = terms(part) if everything else [np.where(used[..., None, None], term, 0) for term in terms(part)]
+        return np.stack([term.sum(axis=axes, dtype=float) for term in kept])
+
+    with np.errstate(all="ignore"):
+        if lazy.is_pending(values):
+            (out,) = lazy.computed([sums(values)])
+        else:
+            length = values.shape[-1]
+            step = max(1, BLOCK_VALUES * length // max(values.size, 1))
+            out = np.concatenate([sums(values[..., first : first + step]) for first in range(0, length, step)], axis=-1)
+    return out.reshape(len(out), -1, *values.shape[-2:])
