@@ -29,7 +29,7 @@ def row_index(
     runs: Runs, rows: tuple[np.ndarray, ...], labels: list[str], chains: pd.Index | None, columns: Collection[Hashable]
 ) -> pd.Index:
     """The index of a table with these columns, and with rows at (run, element[, chain])."""
-    parameters, levels = pd.Index(labels, name=PARAMETER), run_levels(runs)
+    parameters, levels = pd.Index(labels, name=PARAMETER), run_levels(runs, [PARAMETER, *columns])
     require_free([PARAMETER, *columns], levels)
     parts = [(name, level, rows[0]) for name, level in levels.items()]
     parts.append((PARAMETER, parameters, rows[1]))
@@ -54,8 +54,8 @@ def join_tables(runs: Runs, tables: Sequence[pd.DataFrame | None]) -> pd.DataFra
         raise ValueError("There are no draws: these variables are NaN throughout.")
     if not runs.dims:
         return present[0]
-    levels = run_levels(runs)
-    require_free({name for table in present.values() for name in (*table.index.names, *table.columns)}, levels)
+    taken = {name for table in present.values() for name in (*table.index.names, *table.columns)}
+    require_free(taken, levels := run_levels(runs, taken))
     keys = [tuple(level[position] for level in levels.values()) for position in present]
     return pd.concat(present.values(), keys=keys, names=list(levels))
 
