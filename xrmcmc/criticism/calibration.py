@@ -16,10 +16,11 @@ from xrmcmc.engine.measurement import Measurement
 from xrmcmc.errors import first_few, require_choice, require_probability
 from xrmcmc.numerics.criticism import estimators, uniformity
 from xrmcmc.runs.conventions import CHAIN, DRAW, PARAMETER, is_mark, is_statistic, require_free
-from xrmcmc.runs.labels import run_groups, run_levels, run_names
+from xrmcmc.runs.labels import run_factors, run_groups, run_names
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.variables import element_dims, with_draws
-from xrmcmc.runs.variants.combine import combine_runs
+from xrmcmc.runs.variants.combine import combine_keyed
+from xrmcmc.runs.variants.keys import keys_of
 from xrmcmc.summaries.display import shown
 
 _FORMATS = {"bias": "bias_se", "bias_se": "bias_se", "rmse": "bias_se", "coverage": ".3f", "p_value": ".2g"}
@@ -100,7 +101,7 @@ def outcomes(
 ) -> tuple[list[Hashable], list[Outcome]]:
     """The names of the levels of the outcomes' keys, and the outcomes."""
     prob = require_probability("prob", prob)
-    runs = with_kept_draws(combine_runs(run) if isinstance(run, dict) else run)
+    runs = with_kept_draws(combine_keyed(keys_of(run), run.values()) if isinstance(run, dict) else run)
     if len(runs) < 2:
         raise ValueError("calibration() needs many runs, each fitted to its own simulated data. combine() them first.")
     truths = {name: [_truth_of(name, given, runs)] for name, given in _by_variable(truth, runs).items()}
@@ -122,7 +123,7 @@ def outcomes(
 
 def _groups(runs: Runs) -> Iterator[tuple[tuple[Any, ...], np.ndarray]]:
     """The labels of each group that `groupby` made, and the positions of its runs; without any, all runs are one."""
-    levels, members = run_levels(runs), dict[tuple[Any, ...], list[int]]()
+    levels, members = run_factors(runs), dict[tuple[Any, ...], list[int]]()
     keys = list(zip(*(levels[name].tolist() for name in run_groups(runs)))) or [()] * len(runs)
     for position, key in enumerate(keys):
         members.setdefault(key, []).append(position)

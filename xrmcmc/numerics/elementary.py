@@ -1,7 +1,8 @@
-"""The exponential, the logarithm and their relatives, without branches or calls.
+"""The exponential, the logarithm, the log-gamma function and their relatives, without branches or calls.
 
 A loop that calls the C library takes one element at a time. With these, LLVM takes several. They are within a few
-units in the last place, and agree with NumPy on infinities and NaN.
+units in the last place, and agree with NumPy and SciPy on infinities and NaN. Near their zeros, log-gamma and
+digamma are within 1e-14 instead.
 """
 
 import math
@@ -23,6 +24,11 @@ _ROUNDER_BITS = 0x4338000000000000
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(2, 14))
 _ATANH_SERIES = tuple(2 / n for n in range(3, 22, 2))
+
+_BERNOULLI = dict(zip(range(2, 16, 2), (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)))
+_GAMMALN_SERIES = tuple(b / (n * (n - 1)) for n, b in _BERNOULLI.items())
+_PSI_SERIES = tuple(b / n for n, b in _BERNOULLI.items())
+_SINE_SERIES = tuple((-(math.pi**2)) ** n / math.factorial(2 * n + 1) for n in range(11))  # Of sin(pi x) / (pi x).
 
 
 @intrinsic
@@ -90,6 +96,26 @@ def log1p(x: float) -> float:
     return log(rounded) + select(lost == lost, lost, 0.0)
 
 
+@_strict
+def _sine(x: float) -> float:
+    """sin(pi x) / pi, for x up to 1/2 in size."""
+    return x * _polynomial(_SINE_SERIES, x * x)
+
+
+@_strict
+def _raised(x: float) -> tuple[float, float, float]:
+    """Reflect x to y > 0, and add 10 if y is too small for Stirling's series.
+
+    Also give y (y + 1) ... (y + 9), by which that multiplies the gamma function, and its derivative.
+    """
+    y = select(x > 0.0, x, 1.0 - x)
+    outer = y * (y + 9.0)  # The other pairs of factors, from the outside in, exceed it by 8, 14, 18 and 20.
+    left, right = outer * (outer + 8.0), (outer + 14.0) * (outer + 18.0)
+    inner_slope = (2.0 * outer + 8.0) * right + left * (2.0 * outer + 32.0)
+    product, slope = left * right * (outer + 20.0), (inner_slope * (outer + 20.0) + left * right) * (2.0 * y + 9.0)
+    return select(y < 10.0, y + 10.0, y), select(y < 10.0, product, 1.0), select(y < 10.0, slope, 0.0)
+
+
 def _with_relatives(exp: Any, log: Any, log1p: Any) -> dict[str, Any]:
     @_strict
     def softplus(x: float) -> float:
@@ -100,7 +126,26 @@ def _with_relatives(exp: Any, log: Any, log1p: Any) -> dict[str, Any]:
         odds = exp(-abs(x))
         return select(x >= 0.0, 1.0, odds) / (1.0 + odds)
 
-    return {"exp": exp, "log": log, "log1p": log1p, "softplus": softplus, "sigmoid": sigmoid}
+    @_strict
+    def gammaln(x: float) -> float:
+        z, product, _ = _raised(x)
+        series = _polynomial(_GAMMALN_SERIES, 1.0 / (z * z)) / z
+        stirling = (z - 0.5) * (log(z) - 1.0) + (0.4189385332046727 + series)  # The constant is (log(2 pi) - 1) / 2.
+        # Euler's reflection formula shares the one logarithm.
+        rest = stirling - log(select(x > 0.0, product, product / abs(_sine(x - np.rint(x)))))
+        return select(abs(x) < math.inf, select(x > 0.0, rest, select(x == np.rint(x), math.inf, -rest)), x)
+
+    @_strict
+    def psi(x: float) -> float:
+        z, product, slope = _raised(x)
+        inverse, fraction = 1.0 / z, x - np.rint(x)
+        result = log(z) - inverse * (0.5 + inverse * _polynomial(_PSI_SERIES, inverse * inverse))
+        above = select(x > 0.0, slope, math.pi * _sine(0.5 - abs(fraction)) * product + slope * _sine(fraction))
+        result -= above / select(x > 0.0, product, product * _sine(fraction))
+        return select((x >= 0.0) | (fraction != 0.0), select(x == 0.0, -1.0 / x, result), math.nan)
+
+    relatives = {"softplus": softplus, "sigmoid": sigmoid, "gammaln": gammaln, "psi": psi}
+    return {"exp": exp, "log": log, "log1p": log1p, **relatives}
 
 
 WIDE, NARROW = _with_relatives(exp, log, log1p), _with_relatives(np.exp, np.log, np.log1p)

@@ -13,10 +13,11 @@ import xarray as xr
 from xrmcmc.containers import Flat, flatten
 from xrmcmc.criticism.matching import matched
 from xrmcmc.criticism.replicates import PRIOR_GROUP, observations, only_variable, replicates_in
+from xrmcmc.errors import require_choice
 from xrmcmc.plots.drawing.sheet import Caption, Grid, Sheet
 from xrmcmc.plots.selection.catalogue import Catalogue, caption_of
 from xrmcmc.plots.selection.elements import LARGEST, Source
-from xrmcmc.runs.conventions import DRAW, LOG_WEIGHT, PRIOR_ONLY, RESAMPLED_ATTRIBUTE, in_group
+from xrmcmc.runs.conventions import DRAW, LOG_WEIGHT, PRIOR_ONLY, RESAMPLED_ATTRIBUTE, VARIANT, in_group
 from xrmcmc.runs.variables import element_dims
 
 FEW, MANY = 40, 1000  # How many replicates get a curve each, and how many an interval or a statistic rests on.
@@ -119,7 +120,7 @@ def cases_of(catalogue: Catalogue, replicated: Any, observed: Any, *, prior: boo
         raise ValueError(f"There is nothing to draw: {name!r} holds no numbers.")
     cases, runs = [], {source.name: source for source in catalogue.sources}
     for source in sources:
-        run = runs.get(source.name, catalogue.sources[0])
+        run = _run_behind(source, runs)
         _require_weights(source, run)
         given = observations(run.run, observed, name)
         if given is not None and source.name:  # The array may hold the observations of all variants.
@@ -145,6 +146,15 @@ def _named(runs: Flat, name: Any, prior: bool) -> tuple[Flat, Hashable, Hashable
     if key == name or name in run.coords or name in run.dims:
         return run, key, name
     return run.drop_vars([name], errors="ignore").rename({key: name}), name, name
+
+
+def _run_behind(replicates: Source, runs: dict[str, Source]) -> Source:
+    """The run of the same name. Replicates that were selected from several still bear theirs."""
+    label = replicates.run.coords.get(VARIANT)
+    name = replicates.name or ("" if label is None else str(label.item()))
+    if name and len(runs) > 1:
+        require_choice("variant of the replicates", name, runs)
+    return runs.get(name) or next(iter(runs.values()))
 
 
 def _require_weights(replicates: Source, run: Source) -> None:
