@@ -52,7 +52,7 @@ def rootograms(cases: list[Case], sheet: Sheet) -> Figure:
     figure, panels = panel_for_each(sheet, cases, 0.65, legend, note)
     for case, axes in zip(cases, panels):
         ends = np.append(np.quantile(case.few, [0.001, 0.999]).round(), case.data)
-        first = ends.min() if ends.min() > 0.3 * ends.max() else 0
+        first = ends.min() if ends.min() > 0.15 * ends.max() else 0
         width = math.ceil((ends.max() - first + 1) / _MOST_BARS)
         bars = int((ends.max() - first) // width) + 2  # The last takes everything higher.
         replicated = np.vstack([_frequencies(batch, first, width, bars) for batch in case.replicates(MANY)])

@@ -109,7 +109,7 @@ def _statistic(stat: Any) -> tuple[str, Callable[[np.ndarray], np.ndarray]]:
     """A statistic's name, and its function of rows shaped (replicate, observation)."""
     if isinstance(stat, numbers.Real):
         share = require_probability("A number as stat=", stat)
-        return f"{100 * share:.10g}% quantile", partial(np.quantile, q=share, axis=1)
+        return f"q{100 * share:.10g}", partial(np.quantile, q=share, axis=1)
     if not callable(stat):
         require_choice("statistic", stat, _STATISTICS)
         return "share of zeros" if stat == "zeros" else stat, partial(_STATISTICS[stat], axis=1)
@@ -164,7 +164,8 @@ def _draw_statistic(axes: Any, title: str, values: np.ndarray, observed: float, 
         if not low < observed < high:
             axes.set_xlim(limits_around(min(low, observed), max(high, observed), 0.03))
         above = np.mean((known > observed) + (known == observed) / 2)
-        remarks, alarm = [f"p = {above:.2f}" if 0.01 <= above <= 0.99 else f"p = {above:.3f}"], abs(above - 0.5) > 0.475
+        remarks = ["p < 0.01" if above < 0.01 else "p > 0.99" if above > 0.99 else f"p = {above:.2f}"]
+        alarm = bool(abs(above - 0.5) > 0.475)
     if len(known) < len(values):
         remarks.append(count(len(values) - len(known), "NaN"))
-    title_panel(axes, title, ", ".join(remarks), alarm=bool(alarm) and not is_prior)
+    title_panel(axes, title, ", ".join(remarks), alarm=alarm and not is_prior)
