@@ -40,7 +40,9 @@ def tree():
     }
     labels = {"chain": np.arange(4), "draw": np.arange(250), "case": np.arange(len(X))}
     datasets = {name: xr.Dataset(variables) for name, variables in groups.items()}
-    return xr.DataTree.from_dict({n: d.assign_coords({dim: labels[dim] for dim in d.dims}) for n, d in datasets.items()})
+    return xr.DataTree.from_dict(
+        {n: d.assign_coords({dim: labels[dim] for dim in d.dims}) for n, d in datasets.items()}
+    )
 
 
 def write_expected():

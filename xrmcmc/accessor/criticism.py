@@ -66,11 +66,11 @@ class Criticism(Base[Data]):
 
         Examples
         --------
-        >>> y = xr.DataArray([-1.0, 3.0, 7.0], dims="case")
+        >>> y = xr.DataArray([-2.0, 3.0, 8.0], dims="case")
         >>> fit = run.assign(y=y, log_lik=-((y - run["mu"]) ** 2) / 32)
         >>> replicated = fit.mcmc.predict(lambda rng, mu: rng.normal(mu, 4, 3), dims="case", seed=2)
         >>> fit.mcmc.loo_pit(replicated, "y").round(1).values
-        array([0.2, 0.5, 0.8])
+        array([0.1, 0.5, 0.9])
         """
         return self._with_replicates(predictions.loo_pit, replicated, observed, name=name, seed=seed)
 

@@ -21,7 +21,7 @@ def as_array(values: Any, what: str) -> xr.DataArray:
     try:
         if isinstance(values, xr.DataArray):
             return values if is_numeric(values.variable) else values.astype(float)
-        plain = np.ma.filled(np.ma.asarray(values, float), np.nan)
+        plain: np.ndarray = np.ma.filled(np.ma.asarray(values, float), np.nan)
     except (TypeError, ValueError):
         raise ValueError(f"{what} must be numbers. Code any categories as 0, 1, 2 and so on.") from None
     return xr.DataArray(plain, dims=[f"{axis}__" for axis in range(plain.ndim)])

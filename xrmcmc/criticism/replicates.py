@@ -174,7 +174,7 @@ class Replicates:
         if name is None:
             name = log_likelihood_of(runs.data, self._observed_name)
         terms = chosen_terms(runs, name)
-        if (sum(used.astype(int) for used in terms.values()) > 1).any():  # type: ignore[attr-defined]
+        if np.sum(list(terms.values()), axis=0).max() > 1:
             raise ValueError(
                 f"There are several log-likelihoods: {first_few(map(repr, terms))}. "
                 f"Say which is that of {self.name!r}, as in name={next(iter(terms))!r}."

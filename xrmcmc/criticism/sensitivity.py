@@ -26,7 +26,8 @@ CONFLICT, WEAK_LIKELIHOOD = "prior-data conflict", "weak likelihood"
 THRESHOLD = 0.05
 _POWERS = np.array([0.99, 1.01])
 _GROUP = "log_prior"
-_TOTALS = ("log_prior__", "log_prior", "lprior")  # As tables, and Stan programs after brms, name the whole log prior.
+# What tables, and Stan programs that follow brms, call the whole log prior.
+_TOTALS: tuple[Hashable, ...] = ("log_prior__", "log_prior", "lprior")
 _EVEN = 5  # Weights of which none is this many times their mean are reliable, whatever the shape of their tail.
 
 Terms = Mapping[Hashable, np.ndarray]
@@ -49,7 +50,7 @@ def _prior_terms(runs: Runs, prior: Name) -> Terms:
     if prior is not None:
         wanted = prior if isinstance(prior, list | tuple) else [prior]
         # A parameter's name stands for its log prior, and never for its own draws.
-        known = {place[1]: name for name in found if (place := group_of(name)) is not None}
+        known: dict[Hashable, Hashable] = {place[1]: name for name in found if (place := group_of(name)) is not None}
         known |= {name: name for name in drawn if "prior" in str(name).lower()}
         for name in wanted or [prior]:
             require_choice("log prior", name, known)

@@ -41,7 +41,8 @@ def on_whole_chains(
     if leading.numblocks[last:] != (1, 1):
         leading = leading.rechunk((*("auto",) * last, -1, -1), block_size_limit=_CHUNK_BYTES)
     arguments: list[Any] = []
-    for own in (values, layouts, *beside):
+    arrays: list[Any] = [values, layouts, *beside]
+    for own in arrays:
         chunks = leading.chunks[: own.ndim]
         if own is layouts and layouts.size == 1:
             function = partial(_with_layouts, function, layouts)

@@ -1,6 +1,7 @@
 """Predictive pictures for counts and for binary outcomes, whose densities would show little."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -46,7 +47,7 @@ def are_binary(case: Case) -> bool:
 def rootograms(cases: list[Case], sheet: Sheet) -> Figure:
     if not all(map(are_counts, cases)):
         raise ValueError("A rootogram needs counts: whole numbers from 0. Use kind='ecdf'.")
-    legend = {replicates_label(cases): Patch(color=REPLICATED, alpha=0.5, linewidth=0)}
+    legend: dict[str, Any] = {replicates_label(cases): Patch(color=REPLICATED, alpha=0.5, linewidth=0)}
     legend |= marker_entry("observed", "o", text_colour(), 4) if any(len(case.data) for case in cases) else {}
     note = "Bars are mean frequencies with 95% intervals, on a square-root scale"
     figure, panels = panel_for_each(sheet, cases, 0.65, legend, note)
@@ -62,7 +63,8 @@ def rootograms(cases: list[Case], sheet: Sheet) -> Figure:
         mean, (low, high) = replicated.mean(axis=0), np.quantile(replicated, _ENDS, axis=0)
         corners = np.stack([places[:, None] + 0.42 * width * np.array([-1, -1, 1, 1]), mean[:, None] * [0, 1, 1, 0]], 2)
         axes.add_collection(
-            PolyCollection(corners, facecolors=REPLICATED, alpha=0.5, linewidths=0, gid="replicated"), autolim=False
+            PolyCollection(list(corners), facecolors=REPLICATED, alpha=0.5, linewidths=0, gid="replicated"),
+            autolim=False,
         )
         add_lines(
             axes, np.stack([np.column_stack([places, end]) for end in (low, high)], 1), PALETTE[0], 1, gid="interval"
@@ -103,7 +105,7 @@ def reliability(cases: list[Case], sheet: Sheet) -> Figure:
         raise ValueError(
             "A reliability diagram needs observations of 0 or 1, and for each its replicates or its probabilities."
         )
-    legend = {replicates_label(cases): Patch(color=REPLICATED, alpha=0.4, linewidth=0)}
+    legend: dict[str, Any] = {replicates_label(cases): Patch(color=REPLICATED, alpha=0.4, linewidth=0)}
     legend |= line_entries(["observed"], [text_colour()])
     note = "Shares are fitted by isotonic regression. At each point, the band holds 95% of replicates"
     figure, panels = panel_for_each(sheet, cases, 0.6, legend, note)

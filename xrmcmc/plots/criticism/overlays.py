@@ -28,7 +28,7 @@ from xrmcmc.plots.selection.samples import Sample
 
 REPLICATED = PALETTE[4]
 _MOST_STEPS = 500  # In an ECDF.
-_STATISTICS: dict[str, Callable[..., np.ndarray]] = {
+_STATISTICS: dict[str, Callable[..., Any]] = {
     "mean": np.mean,
     "sd": partial(np.std, ddof=1),
     "median": np.median,
@@ -76,7 +76,7 @@ def ecdfs(cases: list[Case], sheet: Sheet) -> Figure:
         replicated, observed = _samples(case)
         steps = [_steps(sample) for sample in replicated + observed]
         # A few wild replicates must not set the scale.
-        ends = np.array([own[[0, -1], 0] for own in steps[: len(replicated)] if len(own)] or [[np.nan] * 2])
+        ends = np.array([own[[0, -1], 0] for own in steps[: len(replicated)] if len(own)] or [np.full(2, np.nan)])
         seen = [
             *np.quantile(ends[:, 0], [0.1]),
             *np.quantile(ends[:, 1], [0.9]),

@@ -11,7 +11,7 @@ from xrmcmc.criticism import sensitivity as scaling
 from xrmcmc.errors import count, for_each_variant, require_count
 from xrmcmc.plots.drawing import curves
 from xrmcmc.plots.drawing.densities import frame_densities
-from xrmcmc.plots.drawing.sheet import Grid, Sheet
+from xrmcmc.plots.drawing.sheet import Caption, Grid, Sheet
 from xrmcmc.plots.drawing.style import PALETTE, add_lines, line_entries, text_colour, title_panel
 from xrmcmc.plots.selection.catalogue import Catalogue, Key
 from xrmcmc.plots.selection.elements import Source, finite_sample, quietly
@@ -53,11 +53,10 @@ def sensitivity(
 
     with quietly():
         weights = {"": measure(sources[""])} if "" in sources else for_each_variant(measure, sources)
-    keys, caption = [key for key in places if key in values], ()
+    keys = [key for key in places if key in values]
+    caption: Caption = ()
     if len(keys) > most:
-        caption = (
-            f"The {count(most, 'element')} of {len(keys):,} most sensitive to the prior",
-        )
+        caption = (f"The {count(most, 'element')} of {len(keys):,} most sensitive to the prior",)
         keys = sorted(keys, key=lambda key: -np.nan_to_num(values[key][0]))[:most]
     elements = catalogue.read({key: places[key] for key in keys}).elements
     colours = [PALETTE[0], PALETTE[1], text_colour()]
