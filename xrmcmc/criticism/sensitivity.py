@@ -19,7 +19,6 @@ from xrmcmc.runs.conventions import CHAIN, LOG_DENSITY, PRIOR_ONLY, group_of
 from xrmcmc.runs.labels import run_names, within
 from xrmcmc.runs.layout import Layout, Runs, with_kept_draws
 from xrmcmc.runs.variables import covered_names, with_draws
-from xrmcmc.summaries.display import shown
 
 PARTS = ("prior", "likelihood")
 CONFLICT, WEAK_LIKELIHOOD = "prior-data conflict", "weak likelihood"
@@ -173,4 +172,4 @@ def sensitivity(
     measurement, values = measured(runs, densities, names or scaled_names(runs.data))
     values = values[measurement.rows]
     columns = {**dict(zip(PARTS, values.T)), "diagnosis": diagnoses(values, threshold)}
-    return shown(pd.DataFrame(columns, measurement.index(columns)), dict.fromkeys(PARTS, ".3f"))
+    return pd.DataFrame(columns, measurement.index(columns))
