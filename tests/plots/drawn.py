@@ -1,7 +1,7 @@
 """Runs to draw, and ways to read back what was drawn."""
 
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import xarray as xr
@@ -129,3 +129,18 @@ def assert_legible(figure):
 def spread(line):
     """The sd of a drawn density."""
     return np.sqrt(np.cov(line[:, 0], aweights=line[:, 1], ddof=0))
+
+
+def rows(axes):
+    return [label.get_text() for label in axes.get_yticklabels()]
+
+
+@cache
+def study(replicates=2):
+    """Variants by prior, size and replicate, with `mu` near 10 times the prior's position plus the size."""
+    keys = product(enumerate(["wide", "narrow"]), [20, 5, 10, 40], range(replicates))
+    runs = {
+        (prior, n, replicate): run_of(mu=10 * p + n + ar1(seed, (2, 60)), tau=np.exp(ar1(seed + 1, (2, 60))))
+        for seed, ((p, prior), n, replicate) in enumerate(keys)
+    }
+    return xrmcmc.combine(runs, factors=["prior", "n", "replicate"])

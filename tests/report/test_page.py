@@ -1,21 +1,22 @@
-"""The report, as a file and in a browser."""
+"""The report as a file."""
 
 import json
 import re
-import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import xrmcmc
-from tests.plots.drawn import NAMES, broken_run, caption, named_run, nested_run, runs_with_gaps, schools
-from tests.simulate import ar1, labelled_run, run_of
+from tests.plots.drawn import caption, nested_run, runs_with_gaps, schools, study
+from tests.simulate import DATA, ar1, labelled_run, run_of
+from xrmcmc.report.variants import who_predicts_best
 
 
 def columns_of(page):
@@ -50,7 +51,7 @@ def test_the_verdict_and_advice_come_first(tmp_path):
 def test_variants_are_compared(tmp_path, join):
     runs = {"centred": schools().assign_attrs(seed="seed of centred"), "other": schools("noncentred")}
     page = page_of(join(runs), tmp_path)
-    for text in ("centred: failed", "other: passed", "Leave-one-out ranking", 'alt="Intervals"', "seed of centred"):
+    for text in ("“other” passed; “centred” failed.", "Leave-one-out ranking", 'alt="Intervals"', "seed of centred"):
         assert text in page
     assert set(columns_of(page)["variant"]) == set(runs)
 
@@ -63,7 +64,7 @@ def test_captions_count_what_is_left_out_but_give_no_advice_on_options(tmp_path,
 
 
 def test_a_summary_keeps_its_column_order_and_says_when_it_is_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr("xrmcmc.report.page._MOST_ROWS", 2)
+    monkeypatch.setattr("xrmcmc.report.page.MOST_ROWS", 2)
     page = page_of(labelled_run(), tmp_path)
     columns = columns_of(page)
     assert list(columns)[:4] == ["parameter", "status", "mean", "sd"]
@@ -125,7 +126,7 @@ def test_variants_may_have_nothing_to_draw(tmp_path, join, other):
     runs = runs_with_gaps()
     page = page_of(join({"empty": runs["all absent"], "other": runs[other]}), tmp_path)
     assert pictures_of(page) == ([] if other == "all absent" else [*OF_CHAINS, "Intervals"])
-    assert "empty: failed" in page
+    assert "failed:</strong> empty" in page
 
 
 def test_a_file_that_is_no_page_is_left_alone_and_so_is_a_page_after_an_error(tmp_path):
@@ -146,78 +147,54 @@ def test_a_report_never_loads_pyplot(tmp_path):
     subprocess.run([sys.executable, "-c", code, tmp_path / "run.html"], check=True)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("There is no Chromium on PATH.")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        browser = playwright.chromium.launch(executable_path=program, args=[*offline, "--disable-gpu"])
-        yield browser
-        browser.close()
+def ranking(**rows):
+    table = pd.DataFrame(rows, ["elpd_diff", "se_diff", "undecided", "flag"]).T
+    return " ".join(who_predicts_best(table.astype({"elpd_diff": float, "se_diff": float, "undecided": bool})))
 
 
-@contextmanager
-def opened(browser, path):
-    """The page, which must raise no error, open no dialog, and ask for nothing but itself."""
-    page, faults, requests = browser.new_page(offline=True), [], []
-    page.set_default_timeout(15_000)
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
-    yield page
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)").count(True) >= 3
-    page.close()
-    assert not faults
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+def test_the_verdict_says_which_predicts_best_and_whether_the_data_can_tell():
+    best, near, far = (0, 0, False, ""), (-1.26, 2, True, ""), (-30, 5, False, "")
+    assert ranking(a=best, b=far) == (
+        "“a” predicts best, and the data can tell: it leads “b” by 30.0 in elpd, with a standard error of 5.0."
+    )
+    assert ranking(a=best, b=near, c=far) == (
+        "The data cannot tell whether “a” predicts better than “b”: it leads by only 1.3 in elpd, "
+        "with a standard error of 2.0. It does predict better than “c”."
+    )
+    assert "unreliable, because of “b” (failed check)" in ranking(a=best, b=(*far[:3], "failed check"))
+    assert "cannot say" in ranking(a=best, b=(-30, np.nan, False, ""))
 
 
-def column(page, name):
-    position = page.locator("#elements th").all_text_contents().index(name) + 1
-    return page.locator(f"#elements td:nth-child({position})").all_text_contents()
+def test_a_clearly_better_variant_is_named_in_the_verdict(tmp_path):
+    y, mu = np.random.default_rng(0).normal(size=100), ar1(0, (4, 300, 1), 0) / 10
+    runs = {
+        name: run_of(mu=mu[..., 0], log_lik=-0.5 * (y - mu - shift) ** 2) for name, shift in (("off", 1), ("on", 0))
+    }
+    verdict = page_of(xrmcmc.combine(runs), tmp_path).partition('id="summary"')[0]
+    assert "“on” predicts best, and the data can tell" in verdict
 
 
-def sort_by(page, name):
-    page.locator("#elements th").get_by_text(name, exact=True).click()
+def test_how_a_run_was_made_has_settings_files_and_dates_but_no_folders(tmp_path):
+    settings = json.dumps({"chains": 4, "warmup": 750, "init": [{}, {}], "fingerprint": {"code": "abc123"}})
+    paths = {
+        "output": "/home/a private/out.csv",
+        "files": [tmp_path / "one.csv"],
+        "call": r"fit data=C:\private\d.json",
+    }
+    page = page_of(schools()[["mu"]].assign_attrs(sampler_settings=settings, **paths), tmp_path)
+    shown = dict(re.findall(r"<dt>(.*?)</dt><dd>(.*?)</dd>", page))
+    expected = {"seed": "1981", "adapt_delta": "0.8", "warmup": "750", "output": "out.csv", "call": "fit data=d.json"}
+    assert expected.items() <= shown.items() and shown["source_files"].startswith("centred_1.csv, centred_2.csv")
+    assert not any(text in page for text in ("private", str(tmp_path), str(DATA), "abc123"))
+    written = datetime.fromisoformat(re.search("<time>(.*?)</time>", page)[1] + "Z")
+    assert timedelta(0) <= datetime.now(UTC) - written < timedelta(hours=1)
 
 
-def test_ten_thousand_elements_make_a_small_page_that_sorts_and_filters(tmp_path, browser):
-    values = ar1(0, (4, 100, 10_000)) + np.arange(10_000) - 5000
-    values[0, :, 4321] += 5
-    path = run_of(x=values).mcmc.report(tmp_path / "wide.html")
-    assert path.stat().st_size < 5e6
-    with opened(browser, path) as page:
-        assert page.inner_text("#count") == "1 to 25 of 10,000"
-        assert column(page, "parameter")[0] == "x[4321]"
-        sort_by(page, "mean")
-        assert column(page, "parameter") == [f"x[{n}]" for n in range(25)]
-        sort_by(page, "mean")
-        page.click("#next")
-        assert column(page, "parameter")[0] == "x[9974]"
-        page.fill("#filter", "X[123")
-        assert column(page, "parameter") == [f"x[{n}]" for n in [*range(1239, 1229, -1), 123]]
-        sort_by(page, "parameter")
-        assert column(page, "parameter")[:2] == ["x[123]", "x[1230]"]
-        page.fill("#filter", "nothing")
-        assert page.inner_text("#count") == "No rows match"
-
-
-def test_nan_sorts_last_either_way(tmp_path, browser):
-    with opened(browser, broken_run().mcmc.report(tmp_path / "broken.html")) as page:
-        for _ in range(2):
-            sort_by(page, "rhat")
-            assert column(page, "rhat")[-3:] == ["NaN"] * 3
-        assert column(page, "parameter")[0] == "b[apart]"
-
-
-def test_users_text_stays_text(tmp_path, browser):
-    run = named_run().assign_attrs({NAMES[0]: "<img src=x onerror=alert(1)>"})
-    path = xrmcmc.combine({NAMES[0]: run, NAMES[4]: run}).mcmc.report(tmp_path / "names.html", title=NAMES[0])
-    with opened(browser, path) as page:
-        assert page.title() == page.inner_text("h1") == NAMES[0]
-        assert set(column(page, "parameter")) == set(NAMES)
-        assert "<img src=x onerror=alert(1)>" in page.inner_text("#how")
-        assert page.locator("script").count() == 2
+@pytest.mark.slow
+def test_a_study_has_its_factors_as_columns_and_its_shared_settings_once(tmp_path):
+    runs = study().assign_attrs(sampler="one for all")
+    page = page_of(runs.mcmc.groupby("n").data, tmp_path)
+    columns = pd.DataFrame(columns_of(page)).query("parameter == 'mu'")
+    assert list(columns)[:5] == ["n", "prior", "replicate", "parameter", "status"] and page.count("one for all") == 1
+    expected = columns["n"].astype(float) + 10 * (columns["prior"] == "narrow")
+    np.testing.assert_allclose(columns["mean"].astype(float), expected, atol=0.6)

@@ -5,14 +5,15 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from xrmcmc.plots import autocorr, density, energy, forest, pair, rank, running, trace
+from xrmcmc.plots import autocorr, energy, rank, running, trace
 from xrmcmc.plots.criticism import Criticism
 from xrmcmc.plots.drawing.sheet import Sheet
+from xrmcmc.plots.posterior import Posterior
 
 __all__ = ["Plots"]
 
 
-class Plots(Criticism):
+class Plots(Posterior, Criticism):
     """Pictures of a run or of its variants, reached as `run.mcmc.plot`.
 
     Each method returns its Matplotlib figure. The methods share these parameters.
@@ -26,6 +27,30 @@ class Plots(Criticism):
         rest.
     ax : Axes or array of Axes, optional
         Where to draw, with one axes for each panel. The default is a new pyplot figure.
+
+    The pictures of the posterior, which are `density`, `pair`, `forest` and `ribbon`, share some more.
+
+    Other Parameters
+    ----------------
+    prob : float or sequence of float
+        The probability in each interval. None draws no interval.
+    kind : {"equal_tailed", "hdi"}
+        The kind of interval, as in `Draws.interval`.
+    estimate : {"median", "mean"}
+        The point estimate.
+    reference : float, dict or Dataset, optional
+        Values to mark, such as zero or the truth of a simulation: one for all elements, or by the name of a variable
+        or an element. A variable's value may be an array, or a DataArray that also lies along `variant`.
+    labels : dict, list, callable or str, optional
+        What to write for the elements: a dict by the name of a variable or an element, a list with a label for each
+        element drawn, a function of an element's name, or the name of a coordinate. Between dollar signs, a label
+        of your own may hold Matplotlib's mathematics.
+    by : str or list of str, optional
+        Factors that group the variants. The first gives the colour, and the others the panel or the row. Each variant
+        is still drawn on its own. The default is what `groupby` was given or, for more than 12 variants, the first
+        factor with at most 12 levels. False groups nothing.
+    caption : bool
+        False leaves out the lines below the picture, for a paper that has a caption of its own.
 
     Notes
     -----
@@ -161,7 +186,13 @@ class Plots(Criticism):
         return autocorr.autocorr(self._catalogue.choose(names, max_elements, of_chains=True), Sheet(ax), max_lag)
 
     def running(
-        self, *names: Hashable, stat: str = "rhat", max_elements: int = 12, ax: Any = None, **options: Any
+        self,
+        *names: Hashable,
+        stat: str = "rhat",
+        by: Any = None,
+        max_elements: int = 12,
+        ax: Any = None,
+        **options: Any,
     ) -> Figure:
         """Plot R-hat, the effective sample size or the mean against the number of draws used.
 
@@ -169,7 +200,7 @@ class Plots(Criticism):
 
         Parameters
         ----------
-        *names, max_elements, ax
+        *names, by, max_elements, ax
             See `Plots`.
         stat : {"rhat", "ess", "mean"}, default "rhat"
             The statistic. For R-hat and ESS, a dashed line marks the default threshold of `check`.
@@ -201,121 +232,10 @@ class Plots(Criticism):
         >>> figure.axes[0].get_ylabel()
         'ESS'
         """
-        selection = self._catalogue.choose(names, max_elements, overlaid=True, of_chains=stat != "mean")
+        selection = self._catalogue.choose(names, max_elements, overlaid=True, of_chains=stat != "mean", by=by)
         return running.running(selection, Sheet(ax), stat, **options)
 
-    def density(self, *names: Hashable, per_chain: bool = True, max_elements: int = 12, ax: Any = None) -> Figure:
-        """Plot each element's marginal density.
-
-        Parameters
-        ----------
-        *names, max_elements, ax
-            See `Plots`.
-        per_chain : bool, default True
-            Whether a single run gets a curve for each chain, or one for all its draws. Several variants always get
-            one curve each.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            A panel for each element. `lp__` is left out unless it is named or there is nothing else.
-
-        Notes
-        -----
-        The curve is a Gaussian kernel estimate, reflected at the least and the greatest draw so that it respects
-        bounds. The far ends of heavy tails are left out. Whole numbers with a range of up to 60 get a histogram, and
-        a constant gets a spike.
-
-        With importance weights, the range follows the weight, and the bandwidth comes from the effective number of
-        draws, 1 / sum(w**2). A chain's curve has that chain's weights, scaled to sum to 1.
-
-        Examples
-        --------
-        >>> import numpy as np, xarray as xr
-        >>> from matplotlib.figure import Figure
-        >>> run = xr.Dataset({"mu": (("chain", "draw"), np.random.default_rng(1).normal(size=(4, 500)))})
-        >>> figure = run.mcmc.plot.density("mu", ax=Figure().subplots())
-        >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
-        ['chain 0', 'chain 1', 'chain 2', 'chain 3']
-        """
-        selection = self._catalogue.choose(names, max_elements, overlaid=True, density=False)
-        return density.density(selection, Sheet(ax), per_chain)
-
-    def pair(self, *names: Hashable, max_elements: int = 5, ax: Any = None) -> Figure:
-        """Plot each element against each other one, with divergent transitions as crosses.
-
-        Crosses that gather in one place show a part of the posterior that the sampler could not explore.
-
-        Parameters
-        ----------
-        *names, max_elements
-            See `Plots`.
-        ax : Axes or array of Axes, optional
-            A square array with a row and a column for each element.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            Scatter plots below the diagonal, and on it what `density` draws.
-
-        Notes
-        -----
-        A panel shows about 4,000 evenly spaced draws, and up to 4,000 divergent ones besides. A single element gives
-        its density alone. Weighted draws are chosen in proportion to their weights, and the axes cover the weight
-        and the divergences.
-
-        References
-        ----------
-        Gabry, Simpson, Vehtari, Betancourt and Gelman (2019). Visualization in Bayesian workflow. Journal of the
-        Royal Statistical Society A 182(2), 389-402. https://doi.org/10.1111/rssa.12378
-
-        Examples
-        --------
-        >>> import numpy as np, xarray as xr
-        >>> from matplotlib.figure import Figure
-        >>> noise = np.random.default_rng(1).normal(size=(4, 500, 2))
-        >>> run = xr.Dataset({"theta": (("chain", "draw", "school"), noise)}, {"school": ["A", "B"]})
-        >>> figure = run.mcmc.plot.pair("theta", ax=Figure().subplots(2, 2))
-        >>> figure.axes[2].get_xlabel(), figure.axes[2].get_ylabel()
-        ('theta[A]', 'theta[B]')
-        """
-        return pair.pair(self._catalogue.choose(names, max_elements, overlaid=True, density=False), Sheet(ax))
-
-    def forest(self, *names: Hashable, per_chain: bool = False, max_elements: int = 40, ax: Any = None) -> Figure:
-        """Plot each element's median with its equal-tailed 50% and 95% intervals.
-
-        Parameters
-        ----------
-        *names, max_elements, ax
-            See `Plots`.
-        per_chain : bool, default False
-            Whether each chain gets intervals of its own.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            One panel with a row for each element, in which variants lie side by side. The default elements are those
-            of `density`.
-
-        Notes
-        -----
-        An element with a NaN or infinite draw has no intervals, and its row says why. With or without importance
-        weights, the numbers are those of `Draws.median` and `Draws.interval`.
-
-        Examples
-        --------
-        >>> import numpy as np, xarray as xr
-        >>> from matplotlib.figure import Figure
-        >>> noise = np.random.default_rng(1).normal(size=(4, 500, 2))
-        >>> run = xr.Dataset({"theta": (("chain", "draw", "school"), noise)}, {"school": ["A", "B"]})
-        >>> figure = run.mcmc.plot.forest("theta", ax=Figure().subplots())
-        >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
-        ['theta[A]', 'theta[B]']
-        """
-        selection = self._catalogue.choose(names, max_elements, overlaid=True, density=False)
-        return forest.forest(selection, Sheet(ax), per_chain)
-
-    def energy(self, *, ax: Any = None) -> Figure:
+    def energy(self, *, max_elements: int = 12, ax: Any = None) -> Figure:
         """Plot the density of a Hamiltonian sampler's energy, and of its change from one draw to the next.
 
         The two should be about equally wide. Much narrower changes mean that the sampler reaches the tails slowly.
@@ -324,6 +244,8 @@ class Plots(Criticism):
 
         Parameters
         ----------
+        max_elements : int, default 12
+            The most variants to draw. Of more, those with the lowest E-BFMI are drawn.
         ax
             See `Plots`.
 
@@ -350,4 +272,4 @@ class Plots(Criticism):
         >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
         ['energy, about its mean', 'change in one step']
         """
-        return energy.energy(self._catalogue, Sheet(ax))
+        return energy.energy(self._catalogue, Sheet(ax), max_elements)

@@ -10,7 +10,7 @@ from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.diagnostics.running import running as running_statistic
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
-from xrmcmc.plots.drawing.style import add_level, add_lines, limits_around, number_ticks, title_panel
+from xrmcmc.plots.drawing.style import add_level, add_lines, limits_around, number_ticks, thinness, title_panel
 from xrmcmc.plots.selection.catalogue import UNWEIGHTED, WEIGHTED, Selection
 from xrmcmc.plots.selection.elements import LARGEST, joined_remark, measure
 
@@ -20,20 +20,21 @@ _STATISTICS = {"rhat": ("R-hat", Thresholds.excellent_rhat), "ess": ("ESS", Thre
 
 def running(selection: Selection, sheet: Sheet, stat: str = "rhat", **options: Any) -> Figure:
     results = measure(selection.elements, partial(running_statistic, stat=stat, **options), whole_chains=True)
-    (name, level), colouring, groups = _STATISTICS[stat], Colouring.of_variants(selection), selection.by_label()
+    (name, level), groups = _STATISTICS[stat], selection.by_panel()
+    colouring = Colouring.of_variants(selection.variants, selection.grouping)
     caption = selection.caption(UNWEIGHTED if stat == "rhat" else WEIGHTED)
     if level is not None:
         caption += (f"The dashed line is at {level:g}",)
     grid = Grid.wrapping(len(groups), gap=(0.7, 0.35), left=0.8)
     figure, panels = sheet.panels(grid, range(len(groups)), colouring.legend(), caption)
     last = max(lengths[-1] for lengths, _ in results.values())
-    for (label, elements), axes, (lowest, first) in zip(groups.items(), panels, sheet.on_edges(grid, len(groups))):
+    for (label, elements), axes, (lowest, first) in zip(groups, panels, sheet.on_edges(grid, len(groups))):
         lines = [np.column_stack(results[element]) for element in elements]
         heights = np.concatenate([line[:, 1] for line in lines])
         remark = joined_remark(elements) or ("infinite" if np.isinf(heights).any() else "")
         shown = heights[abs(heights) <= LARGEST]
         title_panel(axes, label, remark or ("" if len(shown) else "undefined"))
-        add_lines(axes, lines, [colouring[element.variant] for element in elements], 1.5, gid="running")
+        add_lines(axes, lines, [colouring[e.variant] for e in elements], 1.5 * thinness(len(lines)), gid="running")
         if level is not None:
             add_level(axes, level)
             shown = np.append(shown, [level, 1.0 if stat == "rhat" else 0.0])

@@ -8,9 +8,12 @@ from xrmcmc.plots.selection.samples import Sample
 
 COLUMNS = 600  # About one for each pixel of a trace.
 _BINS = 400  # Points on a density curve.
-_SUBSAMPLE = 4096  # The most draws used to choose a density's range and bandwidth.
+SUBSAMPLE = 4096  # The most draws used to choose a density's range and bandwidth.
 _MOST_STEPS = 60  # Whole numbers with a wider range than this get a smooth curve.
 _SHORTEST_QUARTER, _SHORTEST_HALF = 0.637, 1.349  # The narrowest intervals with that much of a standard normal.
+
+Window = tuple[float, float]
+EVERYWHERE: Window = (-np.inf, np.inf)
 
 
 def extremes(values: np.ndarray, columns: int = COLUMNS) -> np.ndarray:
@@ -33,16 +36,17 @@ def extremes(values: np.ndarray, columns: int = COLUMNS) -> np.ndarray:
     return np.pad(inner, ((0, 0), (1, 1)), constant_values=(0, length - 1))
 
 
-def densities(samples: Sequence[Sample]) -> tuple[list[np.ndarray], float]:
+def densities(samples: Sequence[Sample], window: Window = EVERYWHERE) -> tuple[list[np.ndarray], float]:
     """A curve, shaped (point, 2), for each sample, and a height that shows them all well.
 
     Whole numbers get steps, a sample that never moves gets a spike, and an empty one gets no points.
+    A smooth curve spends all its points within the `window`.
     """
     ends = [sample.bounds for sample in samples]
     least, greatest = np.fmin.reduce(np.ravel(ends)), np.fmax.reduce(np.ravel(ends))
     stepped = 0 < greatest - least <= _MOST_STEPS and all(is_whole(sample.values) for sample in samples)
     curves = [
-        _steps(sample, low) if stepped and sample.size else _smooth(sample, low, high) if low < high else None
+        _steps(sample, low) if stepped and sample.size else _smooth(sample, low, high, window) if low < high else None
         for sample, (low, high) in zip(samples, ends)
     ]
     peaks = [curve[:, 1].max() for curve in curves if curve is not None]
@@ -68,13 +72,19 @@ def _shares(bins: np.ndarray, weights: np.ndarray | None, draws: int, least: int
     return np.bincount(bins, weights, least) / (draws if weights is None else 1)
 
 
-def _smooth(sample: Sample, least: float, greatest: float) -> np.ndarray:
+def bulk_of(ordered: np.ndarray, least: float, greatest: float) -> tuple[float, float]:
+    """A sorted sample's central 99% and half its width again on each side. Heavy tails would take most of an axis."""
+    low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
+    reach = (high - low) / 2 or np.inf
+    return max(least, low - reach), min(greatest, high + reach)
+
+
+def _smooth(sample: Sample, least: float, greatest: float, window: Window = EVERYWHERE) -> np.ndarray:
     """A binned Gaussian kernel estimate, reflected at the ends so that it respects a bound."""
-    values, subsample = sample.values, sample.thinned(_SUBSAMPLE)
-    # Cover the central 99% and half its width again on each side. Heavy tails would otherwise take most of the bins.
-    inner_low, inner_high = subsample[len(subsample) // 200], subsample[-1 - len(subsample) // 200]
-    reach = (inner_high - inner_low) / 2 or np.inf
-    low, high = max(least, inner_low - reach), min(greatest, inner_high + reach)
+    values, subsample = sample.values, sample.thinned(SUBSAMPLE)
+    low, high = bulk_of(subsample, least, greatest)
+    if max(low, window[0]) < min(high, window[1]):
+        low, high = max(low, window[0]), min(high, window[1])
     inside = (values >= low) & (values <= high) if low > least or high < greatest else slice(None)
     step = max((high - low) / _BINS, 1 / 1e300)
     places = values[inside] - low
@@ -84,7 +94,7 @@ def _smooth(sample: Sample, least: float, greatest: float) -> np.ndarray:
 
     # In bins: a normal-reference rule, but wide enough to smooth over the gaps between whole numbers.
     bandwidth = (
-        max(1.15 * _robust_sd(subsample) * sample.size**-0.2, 0.6 * (is_whole(subsample) and high - low > _MOST_STEPS))
+        max(1.15 * robust_sd(subsample) * sample.size**-0.2, 0.6 * (is_whole(subsample) and high - low > _MOST_STEPS))
         / step
     )
     bandwidth = min(max(bandwidth, 1.0), _BINS / 5)
@@ -95,7 +105,7 @@ def _smooth(sample: Sample, least: float, greatest: float) -> np.ndarray:
     return np.column_stack([low + step * (np.arange(_BINS) + 0.5), heights])
 
 
-def _robust_sd(ordered: np.ndarray) -> float:
+def robust_sd(ordered: np.ndarray) -> float:
     """The sd of a normal whose shortest interval with a quarter of the mass is as wide as this sorted sample's.
 
     Unlike the sample's sd, this does not grow with the gap between modes. Small samples use half of the mass.

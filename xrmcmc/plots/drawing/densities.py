@@ -10,7 +10,7 @@ from matplotlib.collections import PolyCollection
 from xrmcmc.plots.drawing import curves
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import hide_y
-from xrmcmc.plots.drawing.style import add_lines, limits_around, number_ticks, panel_width
+from xrmcmc.plots.drawing.style import add_lines, limits_around, number_ticks, panel_width, thinness
 from xrmcmc.plots.selection.elements import Element
 from xrmcmc.plots.selection.samples import Sample
 
@@ -22,9 +22,9 @@ def draw_densities(axes: Axes, samples: Sequence[Sample], colours: Sequence[Any]
     lines, top = curves.densities(samples)
     if len(lines) <= _MOST_FILLED:
         areas = [np.concatenate([line[:1] * [1, 0], line, line[-1:] * [1, 0]]) for line in lines]
-        fills = PolyCollection(areas, facecolors=colours, linewidths=0, alpha=0.25 / len(lines) ** 0.75)
+        fills = PolyCollection(areas, facecolors=list(colours), linewidths=0, alpha=0.25 / len(lines) ** 0.75)
         axes.add_collection(fills, autolim=False)
-    add_lines(axes, lines, colours, gid="density")
+    add_lines(axes, lines, colours, 1.2 * thinness(len(lines)), gid="density")
     frame_densities(axes, samples, lines, top)
     return lines
 
@@ -40,9 +40,7 @@ def frame_densities(axes: Axes, samples: Sequence[Sample], lines: list[np.ndarra
     hide_y(axes)
 
 
-def draw_marginal(axes: Axes, elements: list[Element], colouring: Colouring, per_chain: bool) -> None:
+def draw_marginal(axes: Axes, elements: list[Element], colouring: Colouring, per_chain: bool) -> list[np.ndarray]:
     """One element's density in each chain, or else in each variant."""
-    if per_chain:
-        draw_densities(axes, elements[0].per_chain, colouring.chains(elements[0]))
-    else:
-        draw_densities(axes, [e.pooled for e in elements], [colouring[e.variant] for e in elements])
+    samples = elements[0].per_chain if per_chain else [element.pooled for element in elements]
+    return draw_densities(axes, samples, colouring.curves(elements, per_chain))

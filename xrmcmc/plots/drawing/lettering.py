@@ -23,20 +23,24 @@ class Formula(str):
         return MathTextParser("path").parse(str(self), 72, FontProperties(size=10)).width / 10
 
 
-def written(label: str, suffix: str = "") -> str:
-    """A label from `labels=`, as a `Formula` if it holds one. The suffix comes from the run, and so stays text.
+def written(label: str) -> str:
+    """A label from `labels=`, as a `Formula` if it holds one.
 
     >>> [isinstance(written(label), Formula) for label in ("$x^2$ in km", "$5 to $10")]
     [True, False]
     """
     if not _FORMULA.search(label):
-        return label + suffix
-    formula = Formula(label + suffix.replace("$", r"\$"))
+        return label
     try:
-        _ = formula.ems
+        _ = Formula(label).ems
     except ValueError:
         raise ValueError(f"Matplotlib cannot typeset the formula in the label {label!r}. Mend it.") from None
-    return formula
+    return Formula(label)
+
+
+def followed_by(label: str, text: str) -> str:
+    """A label and then text from the run, which stays text even after a formula."""
+    return Formula(label + text.replace("$", r"\$")) if isinstance(label, Formula) else label + text
 
 
 def lettering(*texts: str) -> dict[str, Any]:

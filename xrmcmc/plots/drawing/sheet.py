@@ -59,9 +59,10 @@ class Grid:
     ratios: tuple[float, ...] | None = None
 
     @staticmethod
-    def wrapping(panels: int, **sizes: Any) -> "Grid":
-        """Up to four across, and larger where there are few."""
+    def wrapping(panels: int, across: int = 1, **sizes: Any) -> "Grid":
+        """Up to four across, and larger where there are few. So many panels `across` belong in one row."""
         columns = panels if panels <= 3 else 2 if panels == 4 else 3 if panels in (5, 6, 9) else 4
+        columns = across if 1 < across <= 5 and across < panels else columns
         panel = (4.4, 2.2) if panels == 1 else (2.8, 1.6) if columns == 2 else (2.1, 1.2)
         return Grid(math.ceil(panels / columns), columns, panel, **sizes)
 
@@ -77,6 +78,7 @@ class Sheet:
 
     axes: Any = None
     new_figure: Callable[..., Figure] = field(default=pyplot_figure)
+    captioned: bool = True
 
     def given_axes(self) -> list[Axes]:
         given = list(np.ravel(np.asarray(self.axes, dtype=object)))
@@ -88,7 +90,7 @@ class Sheet:
         self, grid: Grid, cells: Sequence[int], legend: dict[str, Any] | None = None, caption: Caption = ()
     ) -> tuple[Figure, list[Axes]]:
         """Axes for these cells of the grid, with the legend above them and the caption below."""
-        legend = legend or {}
+        legend, caption = legend or {}, caption if self.captioned else ()
         if self.axes is not None:
             return self._on_given(grid, cells, legend, caption)
         width = grid.left + grid.columns * (grid.panel[0] + grid.gap[0]) - grid.gap[0] + grid.right

@@ -18,7 +18,6 @@ PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#332288", "#9
 ALARM = "#d55e00"
 GREY = "#888888"
 SMALL, NORMAL = 8, 9  # Font sizes in points.
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # Or Matplotlib would read "$" as mathematics.
 _NARROW, _WIDE = set(" !'(),-./:;I[]fijlrt|"), set("%@MWmw…")
 
 
@@ -126,6 +125,11 @@ def add_lines(axes: Axes, lines: Any, colour: Any, width: float = 1.2, **options
     axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, **options), autolim=False)
 
 
+def thinness(lines: int) -> float:
+    """The share of its usual width that each of so many lines gets, so that they do not hide each other."""
+    return min(1.0, max(0.3, (8 / max(lines, 1)) ** 0.5))
+
+
 def add_marks(axes: Axes, x: Any, y: Any, marker: Any, colour: Any, size: float, **options: Any) -> None:
     axes.add_artist(Line2D(x, y, linestyle="none", marker=marker, color=colour, markersize=size, **options))
 
@@ -134,6 +138,16 @@ def add_level(axes: Axes, level: float, colour: Any = GREY) -> None:
     """A dashed line across the panel."""
     style: dict[str, Any] = {"linestyle": "--", "linewidth": 0.8, "gid": "level", "zorder": 1}
     axes.add_artist(Line2D([0, 1], [level, level], color=colour, transform=axes.get_yaxis_transform(), **style))
+
+
+def add_uprights(axes: Axes, places: Any, colour: Any, width: float = 0.8, **options: Any) -> None:
+    """Lines from the bottom of the panel to its top."""
+    lines = [[(place, 0), (place, 1)] for place in places]
+    add_lines(axes, lines, colour, width, transform=axes.get_xaxis_transform(), **options)
+
+
+def dashed_entry(name: str, colour: Any, style: str = "--") -> dict[str, Line2D]:
+    return {name: Line2D([], [], color=colour, linewidth=1.1, linestyle=style)}
 
 
 def line_entries(names: Sequence[str], colours: Sequence[Any] | None = None) -> dict[str, Line2D]:

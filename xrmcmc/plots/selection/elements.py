@@ -1,11 +1,11 @@
 """The draws of single elements as plain arrays, whatever held them."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -14,14 +14,15 @@ from xrmcmc.containers import Flat
 from xrmcmc.errors import MCMCWarning, count
 from xrmcmc.plots.selection.samples import Sample, by_weight, effective_size, normalised
 from xrmcmc.runs import conventions as names
-from xrmcmc.runs.conventions import CHAIN, DRAW, HALF
-from xrmcmc.runs.labels import chain_names, element_labels, run_levels
+from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, VARIANT
+from xrmcmc.runs.labels import chain_names, element_labels, run_factors, run_groups, run_levels
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.marks import presence_values
 from xrmcmc.runs.variables import as_numbers, covered_names, element_dims, is_numeric, with_draws
 from xrmcmc.runs.variants.each import each_run, holds_variants, one_run
 
 LARGEST = 1e300  # Matplotlib overflows on a range much wider.
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,8 @@ class Element:
     variant: str
     values: np.ndarray
     chains: Chains
+    variable: Hashable = None
+    position: int = 0  # Among the variable's elements.
 
     @property
     def title(self) -> str:
@@ -119,11 +122,14 @@ class Source:
         runs = Runs(run)
         self.name, self.as_given, self._has_empty_draws = name, run, bool(runs.marks.unexplained[0])
         self.run = run = one_run(runs, 0, trim=True) if self._has_empty_draws else run
-        self._is_variant = is_variant
+        self.is_variant = is_variant
         self.is_weighted, self.is_nested = runs.is_weighted, runs.layouts[0].is_nested
         self.variables = {
             key: v for key, v in with_draws(run).items() if not names.is_mark(key) and _may_hold_numbers(v)
         }
+        self.levels: dict[Hashable, str] = {}  # What a table has in the index of its rows.
+        self.factors: dict[Hashable, Any] = {}  # Its level of each of the study's factors.
+        self.grouped_by: list[Hashable] = []  # The factors that were given to `groupby`.
         self._labels: dict[Hashable, list[str]] = {}
 
     @property
@@ -165,13 +171,13 @@ class Source:
             rows = np.asarray(np.stack([data[:, :, *map(int, index)] for index in indexes]), dtype=float)
             if not chains.present.all():  # Whatever a padded cell holds, it is no draw.
                 rows = np.where(chains.present, rows, np.nan)
-            for label, values in zip(positions, rows):
+            for (label, position), values in zip(positions.items(), rows):
                 if not self._lacks(label, values):
-                    yield Element(label, self.name, values, chains)
+                    yield Element(label, self.name, values, chains, name, position)
 
     def _lacks(self, label: str, values: np.ndarray) -> bool:
         """A variant gets no panel for an element that only the others have."""
-        return self._is_variant and bool(np.isnan(values[0, 0]) and np.isnan(values).all())
+        return self.is_variant and bool(np.isnan(values[0, 0]) and np.isnan(values).all())
 
     @cached_property
     def chains(self) -> Chains:
@@ -213,15 +219,24 @@ def _may_hold_numbers(variable: xr.Variable) -> bool:
 
 
 def sources_of(runs: Flat) -> list[Source]:
-    """Each run, named as its rows are in tables."""
+    """Each run, named as `check` names it."""
     sources = []
     for key, whole in runs.items() if isinstance(runs, dict) else [(None, runs)]:
         several = with_kept_draws(whole)
-        levels = list(zip(*run_levels(several).values())) or [()]
-        for labels, layout, (_, run) in zip(levels, several.layouts, each_run(several)):
-            name = ", ".join(map(str, labels if key is None else (key, *labels)))
-            if layout.size:
-                sources.append(Source(name, run, is_variant=holds_variants(several)))
+        levels, factors = (
+            {name: labels.tolist() for name, labels in each.items()}
+            for each in (run_levels(several), run_factors(several))
+        )
+        for position, (layout, (name, run)) in enumerate(zip(several.layouts, each_run(several))):
+            if not layout.size:
+                continue
+            source = Source("/".join(filter(None, (key, name))), run, is_variant=holds_variants(several))
+            source.levels = {level: str(labels[position]) for level, labels in levels.items()}
+            if key is not None:
+                source.levels[VARIANT] = f"{key}/{source.levels[VARIANT]}" if VARIANT in levels else key
+            source.factors = {factor: labels[position] for factor, labels in factors.items()}
+            source.grouped_by = [name for name in run_groups(several) if name not in several.dims]
+            sources.append(source)
     return sources
 
 
@@ -238,8 +253,7 @@ def measure(
 ) -> dict[Element, tuple[np.ndarray, np.ndarray]]:
     """For each element, the labels of a statistic's last dimension and its values. A run's elements share one call."""
     results = {}
-    for chains in dict.fromkeys(element.chains for element in elements):
-        own = [element for element in elements if element.chains is chains]
+    for chains, own in gathered(elements, lambda element: element.chains).items():
         number = len(chains.present)
         shape = (number // 2 if whole_chains and chains.is_split and number % 2 == 0 else number, -1)
         values = np.stack([element.values[:, chains.warmup :].reshape(shape) for element in own])
@@ -252,6 +266,14 @@ def measure(
         along = result[result.dims[-1]].values
         results.update({element: (along, row) for element, row in zip(own, result.values)})
     return results
+
+
+def gathered(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+    """The items that share each key, in their order."""
+    groups: dict[Any, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def joined_remark(elements: list[Element]) -> str:
