@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from xrmcmc.comparison.terms import Name, chosen_terms, log_likelihood_of, name_in_arviz, warn_of_latent_states
