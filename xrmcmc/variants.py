@@ -23,6 +23,8 @@ from xrmcmc.runs.variables import run_dims
 from xrmcmc.runs.variants.combine import combine_keyed, declare_padding, with_factors
 from xrmcmc.runs.variants.each import each_run
 from xrmcmc.runs.variants.keys import Key, keys_in, keys_of, require_distinct, stored_key
+from xrmcmc.summaries.display import shown
+from xrmcmc.summaries.showing.digits import OF_CRITERIA
 
 Variants = Mapping[Any, Any] | Sequence[Any] | str | os.PathLike[str] | xr.Dataset | xr.DataTree
 
@@ -108,7 +110,8 @@ def compare(
     pandas.DataFrame
         A row for each variant, the best first: the criterion's own figures, the difference from the best with its
         paired standard error, the stacking `weight`, whether the run `converged` by `check`, how many
-        observations are `unreliable`, and a `flag` that says any fault in words.
+        observations are `unreliable`, and a `flag` that says any fault in words. Any factors come first. Like
+        a summary, it is a `Table`, shown and exported with the digits that its errors support.
 
     Raises
     ------
@@ -139,7 +142,7 @@ def compare(
     levels = {key.name: key.factors for key, _ in keyed}
     for place, factor in enumerate(dict.fromkeys(f for own in levels.values() for f in own if f not in table)):
         table.insert(place, factor, [levels[variant].get(factor) for variant in table.index])
-    return table
+    return shown(table, OF_CRITERIA)
 
 
 def _is_dict(runs: Any) -> TypeGuard[Mapping[Any, Any]]:

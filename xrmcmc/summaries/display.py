@@ -1,10 +1,10 @@
-"""Showing a table with as many digits as its Monte Carlo error supports."""
+"""Tables that keep full precision, and are shown and exported with as many digits as their errors support."""
 
-import math
-import re
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from html import escape
-from typing import Any
+from pathlib import Path
+from typing import IO, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,52 +13,33 @@ from xrmcmc.engine.measurement import Measurement
 from xrmcmc.errors import first_few
 from xrmcmc.runs.description import WALKERS
 from xrmcmc.runs.labels import run_names, within
+from xrmcmc.summaries.showing import markup
+from xrmcmc.summaries.showing.digits import DIGITS, ERRORS, as_text
+from xrmcmc.summaries.showing.intervals import in_one_cell
 
-_IN_UNITS = re.compile(r"mean|estimate|q[\d.e+-]+|hdi_lower|hdi_upper")
-_CRITERIA = re.compile(r"(elpd|dic|se)(_diff)?|p|p_d|d_bar|d_at_mean|weight")  # Their differences matter, at any size.
+Target: TypeAlias = str | os.PathLike[str] | IO[str] | None
 _RHAT_METHODS = {
     "classic": "R-hat is the classic one, of split chains.",
     "coda": "R-hat is coda's, of whole chains.",
     "coda_upper": "R-hat is the upper limit of coda's, of whole chains.",
 }
 _ABSENT_NAMED = 4
-_FIXED_RANGE = (-7, 15)  # Powers of ten between which plain notation reads best.
+_OWN_DIGITS = {"float_format", "formatters", "decimal"}  # With these, the caller chooses how numbers look.
 
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
-    """The table as text. An estimate's last digit is the second one of its MCSE, or else its sd's third."""
-    unknown = np.full(len(table), np.nan)
-    errors, spreads = (
-        np.asarray(next((table[name] for name in names if name in table), unknown), dtype=float)
-        for names in (("mcse_mean", "mcse"), ("sd",))
-    )
-    precisions = np.where(np.isfinite(errors) & (errors > 0), np.fmin(errors, spreads / 10), spreads / 10)
-    columns = {}
-    for name, column in table.items():
-        values = column.tolist()
-        if column.dtype.kind != "f":
-            columns[name] = list(map(str, values))
-        elif name == "sd" or _IN_UNITS.fullmatch(str(name)):
-            columns[name] = list(map(_to_precision, values, precisions))
-        elif str(name).startswith("mcse"):
-            columns[name] = list(map(_to_precision, values, values))
-        else:
-            style = ".0f" if str(name).startswith("ess") else ".3f" if name == "rhat" else ".4g"
-            style = ".2f" if _CRITERIA.fullmatch(str(name)) else style
-            columns[name] = [format(value, style) if value == value else "NaN" for value in values]
-    return pd.DataFrame(columns, table.index, dtype=object)
+    """The table as text."""
+    return as_text(table, table._origin if isinstance(table, Table) else None)
 
 
-def _to_precision(value: float, precision: float) -> str:
-    if not math.isfinite(value):
-        return "NaN" if math.isnan(value) else str(value)
-    if not 0 < precision < math.inf:
-        return f"{value:.12g}"
-    last = math.floor(math.log10(precision)) - 1
-    first = math.floor(math.log10(max(abs(value), precision)))
-    if _FIXED_RANGE[0] <= last and first <= _FIXED_RANGE[1] and last <= 3:
-        return f"{value:z.{max(0, -last)}f}"
-    return f"{value:.{min(16, first - last)}e}"
+def shown(frame: pd.DataFrame, digits: Mapping[str, str], notes: Sequence[str] = ()) -> "Table":
+    """A frame as a `Table`, with footnotes.
+
+    `digits` gives a column a format such as ".2f", or names the column that holds its error.
+    """
+    table = Table(frame)
+    table.attrs = {**frame.attrs, DIGITS: dict(digits), **({"notes": list(notes)} if notes else {})}
+    return table
 
 
 def footnotes(table: pd.DataFrame) -> list[str]:
@@ -72,7 +53,7 @@ def footnotes(table: pd.DataFrame) -> list[str]:
         notes.append("Nested samples are not chains, so they have no MCSE, ESS or R-hat.")
     if absent := table.attrs.get("absent"):
         notes.append(f"Absent, being NaN in every draw: {first_few(absent['first'], absent['count'])}.")
-    return notes
+    return [*notes, *table.attrs.get("notes", ())]
 
 
 def table_of(measurement: Measurement, columns: Sequence[str]) -> "Table":
@@ -90,11 +71,143 @@ def table_of(measurement: Measurement, columns: Sequence[str]) -> "Table":
 
 
 class Table(pd.DataFrame):
-    """A DataFrame at full precision. While it has its sd or MCSE, it is shown with the digits that they support."""
+    """A DataFrame at full precision, which is shown and exported with the digits that its errors support.
+
+    `summary`, `expect` and `compare` return one.
+
+    Examples
+    --------
+    >>> print(run.mcmc.select("mu").summary()[["mean", "mcse_mean", "ess_bulk"]].reset_index())
+      parameter   mean mcse_mean ess_bulk
+    0        mu  2.990     0.016     4039
+    """
+
+    _metadata = ["_origin"]  # noqa: RUF012
+    _origin: "Table | None" = None  # The whole table that this was cut from, which has the errors.
 
     @property
     def _constructor(self) -> type["Table"]:
         return Table
+
+    def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> Self:
+        super().__finalize__(other, method, **options)  # type: ignore[misc]
+        if isinstance(other, Table) and other is not self:
+            self._origin = other if other._origin is None else other._origin
+        return self
+
+    def compact(self, *columns: Hashable, decimals: int | None = None) -> "Table":
+        """Each estimate with its interval or error in one cell of text, such as "0.74 (0.48, 1.01)".
+
+        Parameters
+        ----------
+        *columns
+            The estimate, then the two ends of an interval or else one error. The estimate is by default the mean,
+            or a comparison's difference. With it go the HDI if the table has one, or else the outermost quantiles,
+            or else its sd or error.
+        decimals
+            How many decimals to give. By default each row ends at the second digit of its sd or error.
+
+        Returns
+        -------
+        Table
+            One column, whose name says what it holds. `unstack` turns a factor into columns.
+
+        Examples
+        --------
+        >>> run.mcmc.select("mu").summary().compact().to_dict()
+        {'mean (q2.5, q97.5)': {'mu': '3.0 (1.1, 5.0)'}}
+        """
+        table = Table(in_one_cell(self, columns, decimals))
+        table.attrs = dict(self.attrs)
+        return table
+
+    def to_latex(self, buf: Target = None, *, notes: bool = True, **options: Any) -> Any:  # type: ignore[override]
+        r"""The table in LaTeX, for the package booktabs, with names escaped and footnotes below.
+
+        Parameters
+        ----------
+        buf
+            A path or an open file to write to.
+        notes
+            Whether to add the footnotes.
+        **options
+            Those of pandas, such as `columns`, `caption` and `label`. `escape=False` leaves names as they are, so
+            that they can hold mathematics. With `float_format`, `formatters` or `decimal`, pandas chooses the digits.
+
+        Returns
+        -------
+        str or None
+            The text, unless it was written.
+
+        Examples
+        --------
+        >>> print(run.mcmc.summary().to_latex(columns=["mean", "ess_bulk"]).splitlines()[5])
+        mu & 2.990 & 4039 \\
+        """
+        if _OWN_DIGITS & options.keys():
+            return pd.DataFrame(self).to_latex(buf, **{"escape": True, **options})
+        return self._export(markup.to_latex, buf, notes, options)
+
+    def to_markdown(self, buf: Target = None, *, notes: bool = True, **options: Any) -> Any:  # type: ignore[override]
+        """The table in Markdown, with names escaped and footnotes below.
+
+        Parameters
+        ----------
+        buf, notes
+            As in `to_latex`.
+        **options
+            `columns`, `index` and `escape`. With any other, such as `floatfmt`, pandas writes the table.
+
+        Returns
+        -------
+        str or None
+            The text, unless it was written.
+
+        Examples
+        --------
+        >>> print(run.mcmc.select("mu").summary().to_markdown(columns=["mean", "ess_bulk"]))
+        | parameter |  mean | ess_bulk |
+        | :-------- | ----: | -------: |
+        | mu        | 2.990 |     4039 |
+        """
+        if options.keys() - {"columns", "index", "escape"}:
+            return pd.DataFrame(self).to_markdown(buf=buf, **options)
+        return self._export(markup.to_markdown, buf, notes, options)
+
+    def to_html(self, buf: Target = None, *, notes: bool = True, **options: Any) -> Any:  # type: ignore[override]
+        """The table in HTML, with names escaped and footnotes below.
+
+        Parameters
+        ----------
+        buf, notes, **options
+            As in `to_latex`.
+
+        Returns
+        -------
+        str or None
+            The text, unless it was written.
+
+        Examples
+        --------
+        >>> "<td>2.990</td>" in run.mcmc.summary().to_html()
+        True
+        """
+        if _OWN_DIGITS & options.keys():
+            return pd.DataFrame(self).to_html(buf, **options)
+        return self._export(markup.to_html, buf, notes, options)
+
+    def _export(self, write: Callable[..., str], buf: Target, notes: bool, options: dict[str, Any]) -> str | None:
+        texts, columns = formatted(self), options.pop("columns", None)
+        encoding, missing = options.pop("encoding", None) or "utf-8", options.pop("na_rep", "NaN")
+        texts = (texts if columns is None else texts[list(columns)]).map(lambda t: missing if t == "NaN" else t)
+        text = write(texts, footnotes(self if columns is None else self[list(columns)]) if notes else [], **options)
+        if buf is None:
+            return text
+        if isinstance(buf, str | os.PathLike):
+            Path(buf).expanduser().write_text(text, encoding)
+        else:
+            buf.write(text)
+        return None
 
     def round(self, *args: Any, **options: Any) -> pd.DataFrame:
         """An ordinary DataFrame, which shows the digits that were asked for."""
@@ -103,7 +216,9 @@ class Table(pd.DataFrame):
     def _knows_its_errors(self) -> bool:
         if not self.columns.is_unique or self.columns.nlevels > 1 or pd.get_option("display.float_format"):
             return False
-        errors = [self[name].to_numpy() for name in ("sd", "mcse_mean", "mcse") if name in self]
+        if any(name in self for name in self.attrs.get(DIGITS, ())):
+            return True
+        errors = [self[name].to_numpy() for name in ERRORS if name in self]
         if {column.dtype.kind for column in errors} != {"f"}:
             return False
         # Errors with few decimals were rounded, and so were the estimates: more digits would be made up.

@@ -1,0 +1,1 @@
+"""How the numbers and names of a table become text."""
