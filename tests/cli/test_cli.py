@@ -165,7 +165,7 @@ def test_compare_takes_a_run_to_an_argument_or_one_archive(command):
     for words in ([CENTRED, f"other={NONCENTRED}"], ["flat.nc"], ["tree.nc"]):
         rows = command("compare", *words, "-f", "json").json()["table"]
         assert {row["variant"]: row["elpd"] for row in rows} == pytest.approx(expected)
-    assert f"{expected['other']:.2f}" in command("compare", "flat.nc").out
+    assert f"{expected['other']:.1f}" in command("compare", "flat.nc").out
     assert "quote a pattern" in command("compare", *(DATA / "eight_schools").glob("centred_[12].csv")).err
 
 

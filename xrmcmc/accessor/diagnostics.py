@@ -26,6 +26,7 @@ class Diagnostics(Base[Data]):
         min_events: int = Thresholds.min_events,
         max_divergences: int = Thresholds.max_divergences,
         min_bfmi: float = Thresholds.min_bfmi,
+        max_missed_mass: float = Thresholds.max_missed_mass,
         absent: str = Thresholds.absent,
     ) -> Report:
         """Say whether the run may be used, why not, and what to do.
@@ -49,6 +50,8 @@ class Diagnostics(Base[Data]):
             The run fails on more divergent transitions.
         min_bfmi
             The run fails if any chain's E-BFMI is lower.
+        max_missed_mass
+            The run fails if `sample` found a greater share of the posterior in modes that the chains missed.
         absent
             What to do about elements that are NaN in every draw: "note" counts and names them, and fails only
             if nothing else is left; "fail" fails the run.

@@ -26,6 +26,7 @@ from xrmcmc.runs.variables import assigned, element_shape, run_dims, with_draws
 SCOPE_ATTRIBUTE = "marked_for"
 # For each mark: its attribute's dimension, name and value, and its bit in the copy, where bit 1 is presence.
 COPIES = {WARMUP_REMOVED: (DRAW, "warmup", "removed", 2), ENSEMBLE: (CHAIN, "ensemble", "walkers", 4)}
+_FAULTS = (names.DIVERGENT, "missed_mass__")  # What `check` must say that it has not seen, if a piece lacks it.
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _with_scope(run: xr.Dataset, cells: str, is_own: bool = False) -> xr.Dataset
         "chains": run.sizes.get(CHAIN, 1),
         "cells": cells,
         "weighted": names.LOG_WEIGHT in variables,
-        "divergences": names.DIVERGENT in variables or scope_of(run).get("divergences", False),
+        "divergences": any(name in variables for name in _FAULTS) or scope_of(run).get("divergences", False),
     }
     attributes[DRAW][SCOPE_ATTRIBUTE] = json.dumps(scope)
     for dim, own in attributes.items():

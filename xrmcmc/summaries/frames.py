@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xrmcmc.diagnostics.check.modes import MISSED_MASS
 from xrmcmc.errors import for_each_variant, require_choice
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.cells import cells_with_values
@@ -111,7 +112,7 @@ def _columns(runs: Runs) -> dict[Hashable, xr.Variable]:
     for mark, holds in ((names.WARMUP_REMOVED, marks.warmup_removed[0]), (names.ENSEMBLE, marks.ensemble[0])):
         if holds.any():
             variables[mark] = xr.Variable((), np.int8(1)) if holds.all() else xr.Variable(CHAIN, presence_values(holds))
-    for fact in (names.NESTED, names.PARETO_K):
+    for fact in (names.NESTED, names.PARETO_K, names.PRIOR_ONLY, MISSED_MASS):
         if fact in run.variables and not run.variables[fact].ndim:
             variables[fact] = run.variables[fact]
     if names.LOG_WEIGHT in run.coords:
