@@ -48,7 +48,7 @@ def await_end(processes):
 def client():
     """Its one worker is a thread of this process, so all is pickled and nothing has to start."""
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 1, "threads_per_worker": 2, "processes": False, "dashboard_address": None}
+    options = {"n_workers": 1, "threads_per_worker": 2, "processes": False, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", protocol="tcp://", **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,

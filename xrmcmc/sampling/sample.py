@@ -22,14 +22,16 @@ from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.choice import plan_sweep
 from xrmcmc.sampling.storage.memory import Store
 from xrmcmc.sampling.studies.batch import Batch, Job, run_batch
+from xrmcmc.sampling.studies.study import Study
 from xrmcmc.sampling.tempering.options import checked_temperatures, prior_and_steps
 from xrmcmc.sampling.workers.pool import Pool
 
 Init = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+_FOR_THE_WHOLE = ("factors", "workers", "progress")  # Of many runs, no one has these options of its own.
 
 
 def sample(
-    model: Target | Callable[..., Any],
+    model: Target | Callable[..., Any] | Mapping[Any, Any],
     steps: Step | Sequence[Step] | None = None,
     *,
     chains: int = 4,
@@ -45,15 +47,18 @@ def sample(
     max_draws: int | None = None,
     find_modes: bool = True,
     to: str | os.PathLike[str] | None = None,
+    factors: str | Sequence[str] | None = None,
     workers: Any = None,
     progress: bool = True,
 ) -> xr.Dataset:
-    """Draw from a model's posterior.
+    """Draw from a model's posterior, or from that of each model in a study.
 
     Parameters
     ----------
-    model : Model, pymc.Model or callable
-        A model, or a log density function whose unbounded parameters `init` names.
+    model : Model, pymc.Model, callable or mapping
+        A model, or a log density function whose unbounded parameters `init` names. A dict of them is a study,
+        whose variants are returned combined. A variant with options of its own is itself a dict, such as
+        ``{"model": model, "draws": 4000}``.
     steps : step or sequence of steps, optional
         `NUTS`, `Metropolis`, `Enumerate`, `Gibbs` or `Slice`, run in order in each iteration. Of the parameters
         that they leave out, integers with few values get `Enumerate`, continuous ones get `NUTS` if the model
@@ -66,6 +71,7 @@ def sample(
         Kept draws per chain.
     seed : int or numpy.random.Generator, optional
         The same seed gives the same draws on any number of threads, within one release. The run records it.
+        In a study, each variant's seed comes from this one and its key alone.
     init : mapping or sequence of mappings, optional
         Starting values, for all chains or for each. What it leaves out starts at random.
     thin : int, default 1
@@ -89,9 +95,13 @@ def sample(
     to : path, optional
         Stream to this netCDF file. The same call resumes a run that was killed, and returns a finished one.
         A file or folder of another model, other data or other settings is refused and left alone.
+        For a study it is a folder, which gets one such file for each variant.
+    factors : str or sequence of str, optional
+        What the parts of a study's keys are, if those are tuples, as for `combine`.
     workers : int or dask.distributed.Client, optional
         Run the chains in so many processes, or on a cluster; compiled chains take so many threads instead.
-        The draws do not depend on the number. With any `workers`, BLAS is kept to one thread in each.
+        In a study each worker takes whole variants. The draws do not depend on the number. With any `workers`, BLAS
+        is kept to one thread.
     progress : bool, default True
         Show a bar in terminals and notebooks.
 
@@ -109,16 +119,29 @@ def sample(
     Notes
     -----
     Ctrl-C returns the draws so far. After an exception in one of the model's functions, they are the
-    exception's ``.run``.
+    exception's ``.run``. A study goes on past a variant that fails. Then, and after Ctrl-C, it returns the
+    variants that finished, with a warning, and names the others in ``attrs["missing_variants"]``.
 
     Examples
     --------
     >>> run = sample(lambda x: -0.5 * (x - 3) ** 2, init={"x": 0.0}, seed=1)
     >>> run["x"].shape, round(float(run["x"].mean()))
     ((4, 1000), 3)
+    >>> models = {centre: lambda x, centre=centre: -0.5 * (x - centre) ** 2 for centre in (2, 5)}
+    >>> sample(models, factors="centre", init={"x": 0.0}, seed=1)["x"].mean(["chain", "draw"]).round().values
+    array([2., 5.])
     """
     options = dict(locals())
-    return _sample_one(**options)
+    if not isinstance(model, Mapping):
+        if options.pop("factors") is not None:
+            raise ValueError("factors= names the parts of a study's keys. Pass a dict of models, or leave it out.")
+        return _sample_one(**options)
+    shared = {name: value for name, value in options.items() if name not in ("model", "to", *_FOR_THE_WHOLE)}
+    study = Study(model, factors, to, shared)
+    study.make_folder()
+    return study.combined(
+        sample_each(study.calls, workers=workers, progress=progress, unit="variants", keep=study.keep)
+    )
 
 
 def _sample_one(
@@ -201,14 +224,19 @@ def sample_each(
 
     A call may also have `attrs`, which its run gains. `manner` is passed to `run_batch`.
     """
-    defaults: dict[str, Any] = {"steps": None, **(sample.__kwdefaults__ or {}), "progress": False}
+    defaults: dict[str, Any] = {
+        "steps": None,
+        **{k: v for k, v in (sample.__kwdefaults__ or {}).items() if k not in _FOR_THE_WHOLE},
+    }
     reviewed: set[Any] = set()
     jobs = {}
     for name, call in calls.items():
         for option in call:
             require_choice("option of sample:", option, ["model", *defaults, "attrs"])
         options = defaults | dict(call)
-        jobs[name] = Job(partial(_sample_one, **options), partial(_review, options, reviewed))
+        jobs[name] = Job(
+            partial(_sample_one, **options, workers=None, progress=False), partial(_review, options, reviewed)
+        )
     with Pool(workers) as pool, Progress(progress, unit) as bar:
         return run_batch(jobs, pool, bar, **manner)
 
