@@ -80,12 +80,33 @@ def fall_asleep_in_workers():
     print(run.attrs["status"], run.sizes["draw"], flush=True)
 
 
+def study(folder, *, hang_after=None, **options):
+    """Six variants. Chains of the fourth can be made to hang, at a point that earlier checkpoints cover."""
+    calls = []
+
+    def log_likelihood(mu, y):
+        calls.append(y[0])
+        if hang_after and y[0] == 3 and calls.count(3) == hang_after:
+            os.write(1, b"waiting\n")
+            time.sleep(600)
+        return -0.5 * (y - mu) ** 2
+
+    variants = {
+        ("ab"[i % 2], i // 2): xrmcmc.Model({"mu": xrmcmc.Real()}, log_likelihood=log_likelihood, data={"y": [i, 1.0]})
+        for i in range(6)
+    }
+    return models.short(variants, factors=["prior", "replicate"], draws=200, to=folder, **options), calls
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
     if sys.argv[1] == "interrupt":
         interrupt_each()
     elif sys.argv[1] == "workers":
         fall_asleep_in_workers()
+    elif sys.argv[1] == "study":
+        stream.CHECKPOINT_SECONDS, driver.ROUND_SECONDS = 0, 0.001
+        study(sys.argv[2], hang_after=1000, workers=int(sys.argv[3]))
     else:
         CALLS[1] = int(sys.argv[1])
         stream.CHECKPOINT_SECONDS, driver.ROUND_SECONDS = 0, 0.005

@@ -139,7 +139,7 @@ def test_a_change_that_does_not_show_at_the_start_is_another_model(tmp_path, mon
 
     with monkeypatch.context() as patch, nullcontext() if is_finished else pytest.raises(SystemExit):
         if not is_finished:
-            patch.setattr(segments, "join_segments", lambda *_: sys.exit())
+            patch.setattr(stream.Stream, "draft", lambda *_: sys.exit())
         call()
     before = contents(tmp_path)
     with monkeypatch.context() as patch, pytest.raises(FileExistsError, match="other functions, or other values"):
@@ -222,6 +222,7 @@ def test_the_next_call_clears_what_a_kill_left(tmp_path, monkeypatch):
     path, seen = tmp_path / "run.nc", []
     folder = segments.folder_of(path)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(stream.Stream, "most_draws", lambda *_: 20)
         patch.setattr(segments, "set_attribute", lambda *_: sys.exit())
         short(eight_schools(), to=path)
     leftovers = [folder / "draft.nc", folder / ".checkpoint.json.0123abcd.tmp", tmp_path / ".run.nc.0123abcd.tmp"]

@@ -15,9 +15,10 @@ import xarray as xr
 
 from xrmcmc.diagnostics.check.modes import MISSED_MASS
 from xrmcmc.io.atomic import replacing
+from xrmcmc.io.forking import library_lock
 from xrmcmc.io.netcdf import segments
 from xrmcmc.io.netcdf.write import save
-from xrmcmc.runs.conventions import DRAW
+from xrmcmc.runs.conventions import DRAW, VARIANT
 from xrmcmc.runs.marks import mark_present
 from xrmcmc.sampling.recording import Part, Recording
 from xrmcmc.sampling.settings import COMPLETE, FUTILE, REACHED, SETTINGS, STATUS, TOO_LONG, Settings
@@ -80,12 +81,10 @@ class Stream(Store):
         return True
 
     def _settings_in(self, source: Path) -> tuple[Settings, dict[str, Any]]:
-        with (
-            suppress(OSError, AttributeError, ValueError, TypeError, KeyError),
-            segments.read_finished(source, lazily=True) as run,
-        ):
-            if source == self._header or run.attrs[STATUS] in (COMPLETE, REACHED, TOO_LONG, FUTILE):
-                return Settings.from_text(run.attrs[SETTINGS])
+        with suppress(OSError, RuntimeError, AttributeError, ValueError, TypeError, KeyError):
+            attrs = _attributes_in(source)
+            if source == self._header or attrs[STATUS] in (COMPLETE, REACHED, TOO_LONG, FUTILE):
+                return Settings.from_text(attrs[SETTINGS])
         raise self.refusal("something other than a run that this call could resume")
 
     def refusal(self, content: str) -> FileExistsError:
@@ -178,6 +177,10 @@ class Stream(Store):
             if part[DRAW].size:
                 with replacing(segments.segment_path(self.path, self._count)) as temporary:
                     segments.write_segment(temporary, part)
+                # A quick run comes in one part. Keeping that spares it being joined and read back.
+                self._parts = (
+                    [part] if not self._count and sum(v.nbytes for v in part.values()) <= segments.LARGEST_EAGER else []
+                )
                 self._count += part[DRAW].size
             with replacing(self.folder / segments.CHECKPOINT) as temporary:
                 temporary.write_text(checkpoint.to_text(), "utf-8")
@@ -189,6 +192,8 @@ class Stream(Store):
         return recording.dataset([*segments.read_segments(self.path), *tail], attrs)
 
     def draft(self, recording: Recording, attrs: Mapping[str, Any]) -> xr.Dataset:
+        if self._parts:
+            return recording.dataset(self._parts, attrs)
         with self._writing():
             self._draft.unlink(missing_ok=True)
             found = segments.join_segments(
@@ -202,14 +207,23 @@ class Stream(Store):
         if self.path.exists():
             draft.close()
             raise FileExistsError(f"{self.path} appeared meanwhile. Move it away, and the same call will finish.")
+        is_written = not self._parts and MISSED_MASS not in draft.variables  # The file is from before the search.
         with self._writing():
             with draft:
-                if is_amended := MISSED_MASS in draft.variables:  # The draft's file was written before the search.
+                if not is_written:
                     save(draft, self.path)
-            if not is_amended:
+            if is_written:
                 segments.set_attribute(self._draft, STATUS, draft.attrs[STATUS])
                 with replacing(self.path) as temporary:
                     shutil.move(self._draft, temporary)
         self._lock.release()
         shutil.rmtree(self.folder, ignore_errors=True)
-        return segments.read_finished(self.path)
+        return draft if self._parts else segments.read_finished(self.path)
+
+
+def _attributes_in(path: Path) -> dict[str, Any]:
+    """As they are stored. Opening a run for them would take twenty times as long, and a study has many."""
+    import netCDF4
+
+    with library_lock(), netCDF4.Dataset(path) as file:
+        return dict(file.__dict__) if DRAW in file.dimensions and VARIANT not in file.dimensions else {}

@@ -82,6 +82,8 @@ class Study:
         if self._stays_on_disk:
             runs = {name: load(self.calls[name]["to"], chunks="auto") for name in in_turn(runs)}
         missing = {name: _reason(batch.errors.get(name)) for name in self.calls if name not in runs}
+        for run in runs.values():  # A file keeps them in an order of its own, which would show in the record.
+            run.attrs = dict(sorted(run.attrs.items()))
         try:
             study = combine_keyed(keys, runs.values(), gather=gather_small)
         except (ValueError, MemoryError) as error:
