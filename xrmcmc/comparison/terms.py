@@ -96,7 +96,7 @@ def require_one_run_each(runs: Runs, names: Sequence[Hashable]) -> None:
         )
 
 
-def warn_of_latent_states(runs: Runs, names: Sequence[Hashable]) -> bool:
+def warn_of_latent_states(runs: Runs, names: Sequence[Hashable], *, other_than: Hashable = None) -> bool:
     """Warn, and say so, if an integer parameter has an element for each observation."""
     shapes = [element_shape(runs.data.variables[name], runs.dims) for name in names]
     latent = [
@@ -104,6 +104,7 @@ def warn_of_latent_states(runs: Runs, names: Sequence[Hashable]) -> bool:
         for name, variable in with_draws(runs.data).items()
         if variable.dtype.kind in "iu"
         and is_summarised(name)
+        and name != other_than
         and (shape := element_shape(variable, runs.dims)) in shapes
         if np.prod(shape) > 1
     ]

@@ -20,7 +20,7 @@ from xrmcmc.numerics.criticism import estimators, uniformity
 from xrmcmc.runs.conventions import require_free
 from xrmcmc.runs.labels import coordinates_along, run_names
 from xrmcmc.runs.layout import Runs
-from xrmcmc.runs.variables import element_dims
+from xrmcmc.runs.variables import arranged, element_dims, is_lazy
 from xrmcmc.summaries.pooled import probabilities
 
 _VERDICT = 3  # The last columns of a leave-one-out estimator: Pareto k, its limit, and the log-likelihood's flags.
@@ -50,12 +50,17 @@ class _Numbers:
         require_free(variables, {*coordinates, *self.sizes})
         return xr.Dataset(variables, coordinates, {"statistic": statistic})
 
-    def judged(self) -> xr.Variable:
+    def judged(self, observed: xr.Variable | None) -> xr.Variable:
         """Pareto k. Warns where that or the log-likelihood is at fault, unless the numbers are lazy."""
         if not self.measurement.is_lazy:
             where = partial(name_places, labels=self.measurement.labels, runs=run_names(self.runs))
             shapes, limits, flags = np.moveaxis(self.values[..., -_VERDICT:], -1, 0)
-            if (spoilt := np.nan_to_num(flags).astype(np.uint8) & (NOT_FINITE | EMPTY) == NOT_FINITE).any():
+            flags = np.nan_to_num(flags).astype(np.uint8)
+            spoilt = flags & (NOT_FINITE | EMPTY) == NOT_FINITE
+            if observed is not None and not is_lazy(observed):  # Only a missing observation may lack a log-likelihood.
+                seen = arranged(observed.notnull(), (*self.runs.dims, *self.sizes), self.runs.data.sizes)
+                spoilt |= (flags & EMPTY != 0) & seen.reshape(flags.shape)
+            if spoilt.any():
                 warn(f"The log-likelihood is NaN or infinite for {where(spoilt)}, so the results there are NaN.")
             warn_of_weights(shapes > limits, np.isnan(shapes) & ~np.isnan(limits), where)
         return self.labelled(self.values[..., -_VERDICT])
@@ -64,7 +69,7 @@ class _Numbers:
 def _transformed(numbers: _Numbers, seed: Any) -> tuple[Any, Any]:
     """From the weight below and at each observation, its PIT; and that as the test of uniformity takes it."""
     dims = sorted(numbers.sizes, key=str)  # The order of the dimensions must not matter.
-    drawn = tie_breakers(seed, 2, *(numbers.sizes[dim] for dim in dims))
+    drawn = np.moveaxis(tie_breakers(seed, *(numbers.sizes[dim] for dim in dims), 2), -1, 0)
     shares, jitter = (xr.Variable(dims, each).transpose(*numbers.sizes).values.ravel() for each in drawn)
     values = np.clip(numbers.values[..., 0] + shares * numbers.values[..., 1], 0, 1)
     # Among S draws, a PIT takes only S + 1 values. Spread between those, it is uniform for any number of observations.
@@ -91,10 +96,11 @@ def _left_out(replicates: Replicates, name: Name) -> _Numbers:
 def loo_pit(
     run: xr.Dataset, replicated: Any, observed: Any = None, *, name: Name = None, seed: Any = 0
 ) -> xr.DataArray:
-    numbers = _left_out(Replicates(run, replicated, observed), name)
+    replicates = Replicates(run, replicated, observed)
+    numbers = _left_out(replicates, name)
     runs, (values, spread) = numbers.runs, _transformed(numbers, seed)
     p_values = xr.Variable(runs.dims, lazy.on_whole(_p_values, spread, (len(runs),)).reshape(runs.shape))
-    variables = {"loo_pit": numbers.labelled(values), "pareto_k": numbers.judged(), "p_value": p_values}
+    variables = {"loo_pit": numbers.labelled(values), "pareto_k": numbers.judged(replicates.observed), "p_value": p_values}
     result = numbers.dataset(variables, "loo_pit")
     return result.set_coords(["pareto_k", "p_value"])["loo_pit"].assign_attrs(result.attrs)
 
@@ -132,4 +138,4 @@ def predictions_of(replicates: Replicates, quantiles: float | Sequence[float], n
     variables = {column: numbers.labelled(numbers.values[..., place]) for place, column in enumerate(columns)}
     if observed is not None:
         variables["residual"] = -(variables["mean"] - observed)
-    return numbers.dataset(variables | {"pareto_k": numbers.judged()}, "loo_predict")
+    return numbers.dataset(variables | {"pareto_k": numbers.judged(observed)}, "loo_predict")

@@ -1,6 +1,7 @@
 """Finding a run's replicated data, the observations that they stand for, and the log-likelihood of those."""
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from xrmcmc.runs.labels import coordinates_along
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.operations.trimming import without_marked_warmup
 from xrmcmc.runs.variables import element_dims, is_numeric, run_dims, with_draws
+from xrmcmc.runs.variants.each import runs_that_have
 
 POSTERIOR_GROUP, PRIOR_GROUP = "posterior_predictive", "prior_predictive"
 
@@ -146,7 +148,7 @@ class Replicates:
     def has_observed(self) -> bool:
         return self._observed is not None
 
-    @property
+    @cached_property
     def observed(self) -> xr.Variable:
         """The observations, paired with the replicates. NaN marks a missing one."""
         if self._observed is None:
@@ -172,8 +174,9 @@ class Replicates:
     def log_likelihood(self, name: Name) -> xr.Variable:
         """Each observation's log-likelihood, paired with the replicates."""
         runs = self._whole
-        if name is None:
-            name = log_likelihood_of(runs.data, self._observed_name)
+        own = log_likelihood_of(runs.data, self._observed_name) if name is None else None
+        if own is not None and runs_that_have(runs, runs.data.variables[own]).all():
+            name = own
         terms = chosen_terms(runs, name)
         if np.sum(list(terms.values()), axis=0).max() > 1:
             raise ValueError(
@@ -185,6 +188,7 @@ class Replicates:
             other = name_in_arviz(runs.data.variables[key])
             if (
                 name is None
+                and key != own
                 and observed_variable(runs.data, self._observed_name)
                 and observed_variable(runs.data, other)
             ):
@@ -194,7 +198,7 @@ class Replicates:
                 )
             part = matched(runs.data[key], self.array, runs.dims, f"The log-likelihood {key!r} and the replicates")
             whole = part if whole is None else part.where(xr.Variable(runs.dims, used.reshape(runs.shape)), whole)
-        warn_of_latent_states(runs, list(terms))
+        warn_of_latent_states(runs, list(terms), other_than=self.name)
         assert whole is not None
         return whole
 
@@ -208,6 +212,6 @@ def _at_draws_of(runs: Runs, array: xr.DataArray) -> xr.DataArray:
             array = aligned_along(array, dim, runs.data, dim, "The replicates and the run")
     except ValueError as error:
         raise ValueError(f"{error} Each draw needs its own replicate, so call predict() on this very run.") from None
-    if others := set(run_dims(array.coords.to_dataset())) - set(runs.dims):
+    if others := set(run_dims(array.to_dataset(name=POSTERIOR_GROUP))) - set(runs.dims):
         raise ValueError(f"The replicates hold several runs, along {others.pop()!r}, but this is one. Select it.")
     return array
