@@ -22,6 +22,10 @@ _LEGEND = ("below the quantile", "in the central interval")
 _BAND = "If all is well, both curves stay within the band 95% of the time"
 
 
+def p_in_words(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
 def _draw(axes: Axes, title: str, values: np.ndarray, fault: str = "") -> None:
     """The two ECDFs of `uniformity`, less the uniform one."""
     add_level(axes, 0)
@@ -39,10 +43,15 @@ def _draw(axes: Axes, title: str, values: np.ndarray, fault: str = "") -> None:
     axes.set(xlim=(0, 1), ylim=(-reach, reach))
     number_ticks(axes.xaxis, 5)
     number_ticks(axes.yaxis)
-    verdict = "no values" if not number else "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    verdict = "no values" if not number else p_in_words(p_value)
     title_panel(
         axes, title, f"{verdict}, {fault}" if fault else verdict, alarm=bool(fault) or not p_value >= uniformity.LEVEL
     )
+
+
+def replicates_of(case: Case, *, left_out: bool) -> Replicates:
+    run = case.run.run if left_out else case.source.run
+    return Replicates(run, case.source.run[[case.key]], case.given, case.observed_name)
 
 
 def pit(cases: list[Case], sheet: Sheet, *, left_out: bool, name: Name = None) -> Figure:
@@ -50,9 +59,7 @@ def pit(cases: list[Case], sheet: Sheet, *, left_out: bool, name: Name = None) -
         raise ValueError("Replicates from the prior share its errors, so their PIT is not uniform. Use kind='ecdf'.")
 
     def values_of(case: Case) -> tuple[np.ndarray, int]:
-        run = case.run.run if left_out else case.source.run
-        replicates = Replicates(run, case.source.run[[case.key]], case.given, case.observed_name)
-        return values_to_test(replicates, left_out=left_out, name=name)
+        return values_to_test(replicates_of(case, left_out=left_out), left_out=left_out, name=name)
 
     named = {case.source.name: case for case in cases}
     with quietly():
