@@ -42,6 +42,7 @@ def test_a_missing_jacobian_is_caught():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The run has not converged")
 def test_a_missing_jacobian_is_caught_in_sampled_runs():
     rng = np.random.default_rng(0)
     truth = rng.gamma(3, size=150)

@@ -46,7 +46,7 @@ def test_agreement_with_arviz():
     draws = tree().mcmc
     # ArviZ smooths tails of another length.
     np.testing.assert_allclose(draws.loo_pit("y"), ARVIZ["loo_pit"], atol=5e-4)
-    reliable = R["pareto_k"] < 0.7
+    reliable = R["pareto_k"].to_numpy() < 0.7
     np.testing.assert_allclose(draws.loo_predict()["mean"][reliable], np.array(ARVIZ["loo_mean"])[reliable], atol=2e-3)
     for kind, variance in {"residual": None, "model": lambda d: d.sigma**2}.items():
         found = draws.r2("mu", "y", kind="bayes", variance=variance)

@@ -21,7 +21,9 @@ from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.variables import element_dims, with_draws
 from xrmcmc.runs.variants.combine import combine_keyed
 from xrmcmc.runs.variants.keys import keys_of
+from xrmcmc.summaries.display import shown
 
+_FORMATS = {"bias": "bias_se", "bias_se": "bias_se", "rmse": "bias_se", "coverage": ".3f", "p_value": ".2g"}
 _COLUMNS = ("bias", "bias_se", "rmse", "coverage", "p_value", "runs")
 
 
@@ -141,4 +143,4 @@ def calibration(
     require_free([PARAMETER, *_COLUMNS], levels[:-1])
     index = pd.MultiIndex.from_tuples([each.key for each in found], names=levels)
     table = pd.DataFrame(map(_row, found), index if len(levels) > 1 else index.get_level_values(0), _COLUMNS)
-    return table
+    return shown(table, _FORMATS, notes=[f"Coverage is that of the central {100 * prob:.10g}% intervals."])

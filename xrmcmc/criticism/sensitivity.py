@@ -19,6 +19,7 @@ from xrmcmc.runs.conventions import CHAIN, LOG_DENSITY, PRIOR_ONLY, group_of
 from xrmcmc.runs.labels import run_names, within
 from xrmcmc.runs.layout import Layout, Runs, with_kept_draws
 from xrmcmc.runs.variables import covered_names, with_draws
+from xrmcmc.summaries.display import shown
 
 PARTS = ("prior", "likelihood")
 CONFLICT, WEAK_LIKELIHOOD = "prior-data conflict", "weak likelihood"
@@ -172,4 +173,4 @@ def sensitivity(
     measurement, values = measured(runs, densities, names or scaled_names(runs.data))
     values = values[measurement.rows]
     columns = {**dict(zip(PARTS, values.T)), "diagnosis": diagnoses(values, threshold)}
-    return pd.DataFrame(columns, measurement.index(columns))
+    return shown(pd.DataFrame(columns, measurement.index(columns)), dict.fromkeys(PARTS, ".3f"))
