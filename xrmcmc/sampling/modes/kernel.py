@@ -12,7 +12,7 @@ from xrmcmc.sampling.steps.chain_kernel import Chain, Coordinates
 
 MOST_MOVES = 40
 LEAST_GAIN = 0.003  # A move that gains less has reached a peak.
-UNFINISHED, AT_PEAK = 0.0, 1.0
+NOWHERE_NEW, UNFINISHED, AT_PEAK = range(3)  # The outcomes of a climb.
 
 
 class Conversion(Struct):
@@ -60,7 +60,7 @@ def _is_among_draws(point: Vector) -> bool:
 
 @entry
 def ascend(chain: Chain, given: Points) -> float:
-    """Move each point uphill. The results say which reached a peak."""
+    """Move each point uphill. The results are the outcomes."""
     state, points = given.climb, given.points
     for row in range(len(points)):
         # Most climbs are short, so each may take twice its share of what is left.
@@ -70,12 +70,15 @@ def ascend(chain: Chain, given: Points) -> float:
         reach = max(1.0, _farthest(points[row]))  # So no move leaps far beyond where the function has been tried.
         copy(state.position, points[row])
         begin(chain, state, reach)
-        for _ in range(MOST_MOVES if state.height > -math.inf else 0):
-            if chain.evaluations >= last or (given.ends_among_draws and _is_among_draws(state.position)):
+        outcome = UNFINISHED if state.height > -math.inf else NOWHERE_NEW
+        for _ in range(MOST_MOVES):
+            if given.ends_among_draws and _is_among_draws(state.position):
+                outcome = NOWHERE_NEW
+            if outcome != UNFINISHED or chain.evaluations >= last:
                 break
             height, state.reach = state.height, min(state.reach, reach)
             if not move(chain, state) or state.height < height + LEAST_GAIN:
-                given.results[row] = AT_PEAK
-                break
+                outcome = AT_PEAK
+        given.results[row] = outcome
         copy(points[row], state.position)
     return 1.0

@@ -83,10 +83,10 @@ class Landscape:
         """The log density on the free scale."""
         return self._run(kernel.measure, np.ascontiguousarray(points))
 
-    def peaks(self, starts: np.ndarray, allowance: int, *, beyond_draws: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Where climbs from some points end, and which ends are peaks. `allowance` limits `evaluations`."""
+    def climbed(self, starts: np.ndarray, allowance: int, *, beyond_draws: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Where climbs from some points end, and the outcome of each. `allowance` limits `evaluations`."""
         ends = starts.copy()
-        return ends, self._run(kernel.ascend, ends, allowance=allowance, ends_among_draws=beyond_draws) > 0
+        return ends, self._run(kernel.ascend, ends, allowance=allowance, ends_among_draws=beyond_draws)
 
     def position(self, point: np.ndarray) -> np.ndarray:
         """That of a point with a finite height."""

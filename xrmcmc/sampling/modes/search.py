@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xrmcmc.sampling.density import Density
+from xrmcmc.sampling.modes.kernel import AT_PEAK, NOWHERE_NEW
 from xrmcmc.sampling.modes.landscape import Frame, Landscape, frame_of
 from xrmcmc.sampling.modes.mass import Peak, log_mass_of_draws
 
 # How far the starts lie from the draws' centre, in their sds per coordinate. Each has a twin on the opposite side.
 # A row is one worker's task.
-DISTANCES = np.geomspace(150, 8, 8).reshape(2, 4).T
+DISTANCES = np.geomspace(150, 8, 8).reshape(4, 2).T
 STAGES = (1 / 27, 1 / 9, 1 / 3, 1.0)  # The way out to a start is taken in these stages.
 STEEPEST = 10  # It ends where the density has fallen so many times further than a Gaussian's would have.
 SLOWEST = 10  # It also ends once a stage takes so many times as long as the first, and over `PATIENCE` seconds.
 PATIENCE = 0.2
 FOR_CLIMBS = 0.7  # Their share of the evaluations. The rest is for weighing peaks.
+SECOND_TRIES = 2  # So many unfinished climbs may go on, if they are as high as the draws already.
 DIP = 0.5  # The least fall in the log density between two modes.
 LEAST_SHARE = 0.01  # Of the posterior, for a mode to matter.
 
@@ -53,20 +55,21 @@ def missed_modes(
     starts = directions * (DISTANCES / np.sqrt(np.mean(directions**2, axis=2)))[..., None]
     each = int(FOR_CLIMBS * allowance / len(starts))
     found = spread(_climb_from_afar, [_Task(frame, has_gradient, np.vstack([own, -own]), each) for own in starts])
-    peaks = np.vstack([own for own, _ in found])
-    if not len(peaks):
+    ends, is_peak, spent = (np.concatenate(parts) for parts in zip(*found))
+    if not len(ends):
         return []
     landscape = Landscape(density, frame, has_gradient)
     with landscape.exploring():
-        return _judged(landscape, peaks, draws, rng, allowance - sum(spent for _, spent in found))
+        return _judged(landscape, ends, is_peak, draws, rng, allowance - spent.sum())
 
 
-def _climb_from_afar(density: Density, task: _Task) -> tuple[np.ndarray, int]:
-    """The peaks that lie beyond the draws, and the evaluations spent."""
+def _climb_from_afar(density: Density, task: _Task) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    """Where the climbs end that did not lead to the draws, which of those ends are peaks, and the evaluations spent."""
     landscape = Landscape(density, task.frame, task.has_gradient)
     with landscape.exploring():
-        ends, is_peak = landscape.peaks(_walked_out(landscape, task.starts), task.allowance, beyond_draws=True)
-    return ends[is_peak], landscape.evaluations
+        ends, outcomes = landscape.climbed(_walked_out(landscape, task.starts), task.allowance, beyond_draws=True)
+    is_beyond = outcomes != NOWHERE_NEW
+    return ends[is_beyond], outcomes[is_beyond] == AT_PEAK, [landscape.evaluations]
 
 
 def _walked_out(landscape: Landscape, starts: np.ndarray) -> np.ndarray:
@@ -86,18 +89,31 @@ def _walked_out(landscape: Landscape, starts: np.ndarray) -> np.ndarray:
 
 
 def _judged(
-    landscape: Landscape, peaks: np.ndarray, draws: np.ndarray, rng: np.random.Generator, allowance: int
+    landscape: Landscape,
+    ends: np.ndarray,
+    is_peak: np.ndarray,
+    draws: np.ndarray,
+    rng: np.random.Generator,
+    allowance: int,
 ) -> list[Mode]:
-    # The draws' own peak may lie far from them, as on a hierarchy's curved ridge.
-    known = [landscape.peaks(draws[-1:], allowance // 3, beyond_draws=False)[0][0]]
-    missed: list[tuple[Peak, float]] = []
-    drawn = None
-    for point in peaks[np.argsort(-landscape.heights(peaks))]:
-        if landscape.evaluations >= allowance:
-            break
+    def is_new(point: np.ndarray) -> bool:
         nearest = draws[((draws - point) ** 2).sum(axis=1).argmin()]
-        if not all(_is_apart(landscape, point, other) for other in (*known, nearest)):
+        return all(_is_apart(landscape, point, other) for other in (nearest, *known))
+
+    heights, lowest = landscape.heights(ends), landscape.heights(draws[-5:]).min()
+    # The draws' own peak may lie far from them, as on a hierarchy's curved ridge.
+    known = [landscape.climbed(draws[-1:], allowance // 3, beyond_draws=False)[0][0]]
+    missed: list[tuple[Peak, float]] = []
+    drawn, second_tries = None, SECOND_TRIES
+    for row in np.argsort(-heights):
+        point, may_go_on = ends[row], second_tries and heights[row] > lowest
+        if landscape.evaluations >= allowance or not (is_peak[row] or may_go_on) or not is_new(point):
             continue
+        if not is_peak[row]:
+            second_tries -= 1
+            (point,), (outcome,) = landscape.climbed(point[None], allowance, beyond_draws=True)
+            if outcome != AT_PEAK or not is_new(point):
+                continue
         known.append(point)
         drawn = log_mass_of_draws(landscape, draws) if drawn is None else drawn
         peak = Peak(landscape, point, allowance - landscape.evaluations)
