@@ -56,6 +56,23 @@ JAGS_MODELS = {
     # With no data JAGS would not use MCMC at all. Even so it finds the conjugacy, and draws independently.
     "gaussian": """theta ~ dmnorm(zero, vague)
         observed ~ dmnorm(theta, precision)""",
+    "occupancy": """psi ~ dbeta(1, 1)
+        p ~ dbeta(1, 1)
+        for (i in 1:length(seen)) { z[i] ~ dbern(psi)
+                                    seen[i] ~ dbin(z[i] * p, 4) }""",
+    # Sites with a sighting are known to be occupied. Saying so spares JAGS their states.
+    "occupancy, split": """psi ~ dbeta(1, 1)
+        p ~ dbeta(1, 1)
+        for (i in 1:length(some)) { one[i] ~ dbern(psi)
+                                    some[i] ~ dbin(p, 4) }
+        for (i in 1:length(none)) { z[i] ~ dbern(psi)
+                                    none[i] ~ dbin(ifelse(z[i], p, 0), 4) }""",
+    "classes": """share ~ ddirch(c(1, 1, 1))
+        precision ~ dgamma(1, 1)
+        sigma <- 1 / sqrt(precision)
+        for (k in 1:3) { mu[k] ~ dnorm(centres[k], 1) }
+        for (i in 1:length(y)) { z[i] ~ dcat(share)
+                                 y[i] ~ dnorm(mu[z[i]], precision) }""",
 }
 
 
@@ -67,7 +84,7 @@ def _r_dump(values):
     )
 
 
-def run_jags(folder: Path, name, data, names, draws, seed):
+def run_jags(folder: Path, name, data, names, draws, seed, init=None):
     """Timed: the `jags` processes, one per core, from start to exit, with the draws monitored in memory.
 
     Writing the draws as text is not timed: a second run with the same seeds does that.
@@ -82,6 +99,7 @@ def run_jags(folder: Path, name, data, names, draws, seed):
     for chain in range(CHAINS):
         (folder / f"init{chain}.R").write_text(
             f'".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- {1 + CHAINS * seed + chain}\n'
+            + _r_dump(init or {})
         )
 
     def run(write):

@@ -38,6 +38,16 @@ _WORDING = {
         NOTE,
         "The chains' means of lp__ differ by up to {gap:,.1f}: chain {lowest} is below chain {highest}.",
     ),
+    "rare_swaps": (PROBLEM, "Rungs {colder} and {hotter} of the ladder make only {rate:.1%} of their swaps."),
+    "add_temperatures": (ADVICE, 'States hardly pass that place: give more temperatures, or temperatures="auto".'),
+    "few_round_trips": (
+        PROBLEM,
+        "Only {trips:.1f} states per chain came down from the hottest rung, under {least}, so a mode may be missing.",
+    ),
+    "tempered": (
+        NOTE,
+        "Tempered on {rungs} rungs, with swap rates of {rate:.0%} or more and {trips:,.0f} round trips per chain.",
+    ),
     "mend_weights": (ADVICE, "The draws are too far from the posterior that the weights aim at: sample it directly."),
     "weighted": (NOTE, "The draws are weighted. ESS allows for that; R-hat judges the chains as they were drawn."),
     "weighted_single": (NOTE, "If these are nested samples, they are not a chain, and this verdict does not apply."),
@@ -105,6 +115,8 @@ _WORDING = {
 CAUSES = {
     "divergences": "divergences",
     "missed_mode": "a missed mode",
+    "rare_swaps": "rare swaps",
+    "few_round_trips": "few round trips",
     "low_bfmi": "low E-BFMI",
     "bad_statistic": "NaN in the sampler's statistics",
     "empty_draws": "empty draws",

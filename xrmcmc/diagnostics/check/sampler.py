@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from xrmcmc.diagnostics.check import ladders
 from xrmcmc.diagnostics.check.findings import Finding
 from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.diagnostics.energy import BFMI
@@ -28,6 +29,7 @@ _ESTIMATORS = {
     DIVERGENT: Estimator(lambda block: np.count_nonzero(block.pooled.rows, axis=1), per_chain=True, weights="ignore"),
     ENERGY: BFMI,
     TREE_DEPTH: Estimator(_deepest, 2, weights="ignore"),
+    **ladders.ESTIMATORS,
 }
 
 
@@ -61,6 +63,10 @@ class SamplerEvidence:
             depth, share, _ = numbers[TREE_DEPTH][0].tolist()
             if share >= _SHARE_AT_THE_LIMIT and depth >= self._depth_limit(position):
                 found.append(Finding("tree_depth", {"share": share, "depth": int(depth)}))
+        if numbers.keys() >= ladders.ESTIMATORS.keys():
+            halves = 2 if self._runs.is_split else 1
+            rates, trips = (numbers[name][..., 0].ravel() for name in ladders.ESTIMATORS)
+            found += ladders.on_the_ladders(rates, trips, self._runs.layouts[position].kept.shortest * halves, halves)
         return found if DIVERGENT in numbers else found + self._unseen()
 
     def _depth_limit(self, position: int) -> float:

@@ -60,9 +60,10 @@ def check(run: xr.Dataset, **thresholds: Any) -> Report:
         ]
         if measurement.left_out:
             found.append(Finding("not_numbers", {"variables": list(map(str, measurement.left_out))}))
-        has_problem = any(finding.role == PROBLEM for finding in found)
-        needed = None if has_problem else judged.draws_needed(max(whole_chains, 1))
-        ok = not has_problem and not (judged.grades < grades.ACCEPTABLE).any()
+        # A problem that more draws will mend says how many.
+        problems = [finding.details.get("draws") for finding in found if finding.role == PROBLEM]
+        needed = most_needed([*problems, judged.draws_needed(max(whole_chains, 1))])
+        ok = not problems and not (judged.grades < grades.ACCEPTABLE).any()
         if needed is not None and not ok:
             found.insert(0, Finding("draw_more", {"draws": needed, "more": needed - length}))
         elif judged.has(*grades.NEED_DRAWS) and not layout.is_nested:
