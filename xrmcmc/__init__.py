@@ -20,6 +20,7 @@ from xrmcmc.sampling.steps.integers.enumerate import Enumerate
 from xrmcmc.sampling.steps.metropolis import Metropolis
 from xrmcmc.sampling.steps.nuts import NUTS
 from xrmcmc.sampling.steps.slice import Slice
+from xrmcmc.summaries.display import Table
 from xrmcmc.variants import combine, compare
 from xrmcmc.version import __version__
 
@@ -41,6 +42,7 @@ __all__ = [
     "Report",
     "Simplex",
     "Slice",
+    "Table",
     "__version__",
     "combine",
     "compare",

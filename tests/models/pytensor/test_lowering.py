@@ -8,9 +8,9 @@ import pytest
 from scipy import special
 
 from xrmcmc.models.parameters import Real, place
-from xrmcmc.models.pytensor import elementary
 from xrmcmc.models.pytensor.graphs import Inputs, interpreted
 from xrmcmc.models.pytensor.mixtures import with_mixtures_written_out
+from xrmcmc.numerics import elementary
 
 RNG = np.random.default_rng(1)
 EDGES = [0, 1, np.inf, np.nan, 5e-324, 1e-310, 1e-17, 2**0.5, 709.78, 709.79, 745.1, 745.2, 1e300, 1.79e308]

@@ -30,8 +30,9 @@ from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.rewriting.fused_elemwise import FusedElemwise
 from pytensor.tensor.rewriting.scalarize import ScalarizedElemwise
 
-from xrmcmc.models.pytensor import elementary, linear
+from xrmcmc.models.pytensor import linear
 from xrmcmc.models.pytensor.loops import ELEMENTARY, is_wide
+from xrmcmc.numerics import elementary
 
 Lowered = tuple[Any, str | None]  # A Numba function, and its key in PyTensor's cache if it can be cached.
 

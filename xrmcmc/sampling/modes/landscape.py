@@ -32,11 +32,13 @@ def continuous(target: Target) -> list[Placed]:
 
 def frame_of(target: Target, positions: np.ndarray) -> tuple[Frame, np.ndarray] | None:
     """The frame of some positions, and them as its points. None if they have no usable spread."""
-    free = Coordinates(continuous(target))
+    if not (parameters := continuous(target)):
+        return None
+    free = Coordinates(parameters)
     points = np.empty((len(positions), len(free.table)))
     invoke(kernel.to_free_scale, kernel.Conversion(free=free, positions=positions, points=points))
     is_usable = (np.abs(points) < 1e100).all(axis=1)
-    if 2 * is_usable.sum() <= len(points) or not points.size:
+    if 2 * is_usable.sum() <= len(points):
         return None
     points, size = points[is_usable], points.shape[1]
     shape = from_moments(points, np.ones(size), 1 < size <= MOST_CORRELATED, skewed=False)
