@@ -67,7 +67,10 @@ def test_sticky_chains_ties_and_weights_raise_no_alarm():
     runs = xr.Dataset({"sticky": (STUDY, sticky), "whole": (STUDY, rng.poisson(0.7, sticky.shape))})
     table = runs.mcmc.calibration({"sticky": rng.normal(size=400), "whole": rng.poisson(0.7, 400)})
     assert (table["p_value"] > 0.05).all()
-    runs, truth = xr.Dataset({"x": (STUDY, wide), "log_weight__": (STUDY, -3 / 8 * wide**2)}), {"x": rng.normal(size=400)}
+    runs, truth = (
+        xr.Dataset({"x": (STUDY, wide), "log_weight__": (STUDY, -3 / 8 * wide**2)}),
+        {"x": rng.normal(size=400)},
+    )
     assert runs.mcmc.calibration(truth)["p_value"].item() > 0.05
     assert runs[["x"]].mcmc.calibration(truth)["p_value"].item() < 1e-6
 
@@ -78,9 +81,18 @@ def test_every_form_of_the_truth_gives_the_same():
     labelled = xr.DataArray(truth, {"variant": names}, name="rate")[::-1]
     by_variant = {name: {"rate": value} for name, value in zip(names[::-1], truth[::-1])}
     series = labelled.to_series()
-    for form in (labelled, labelled.to_dataset(), series.to_frame(), {"rate": series}, pd.DataFrame({"rate": truth}), by_variant):
+    for form in (
+        labelled,
+        labelled.to_dataset(),
+        series.to_frame(),
+        {"rate": series},
+        pd.DataFrame({"rate": truth}),
+        by_variant,
+    ):
         pd.testing.assert_frame_equal(runs.mcmc.calibration(form), expected)
-    pd.testing.assert_frame_equal(runs.assign(true=labelled).chunk(variant=3).mcmc.calibration({"rate": "true"}), expected)
+    pd.testing.assert_frame_equal(
+        runs.assign(true=labelled).chunk(variant=3).mcmc.calibration({"rate": "true"}), expected
+    )
     children = xr.DataTree.from_dict({name: runs.sel(variant=name, drop=True) for name in names})
     pd.testing.assert_frame_equal(children.mcmc.calibration(by_variant), expected)
 
@@ -88,11 +100,16 @@ def test_every_form_of_the_truth_gives_the_same():
 def test_elements_groups_and_what_is_absent():
     draws = np.random.default_rng(0).normal(size=(6, 2, 50, 2)) / 1000 + [1, 5]
     draws[0, ..., 1] = np.nan
-    runs = xrmcmc.combine({f"s{n}": xr.Dataset({"b": ((*CELLS, "k"), own)}, {"k": ["u", "v"]}) for n, own in enumerate(draws)}, n=[10, 20] * 3)
+    runs = xrmcmc.combine(
+        {f"s{n}": xr.Dataset({"b": ((*CELLS, "k"), own)}, {"k": ["u", "v"]}) for n, own in enumerate(draws)},
+        n=[10, 20] * 3,
+    )
     for truth in ([1, 3], xr.DataArray([3, 1], {"k": ["v", "u"]}), [[1, 3]] * 6):
         table = runs.mcmc.groupby("n").calibration({"b": truth})
         assert table.index.tolist() == [(10, "b[u]"), (10, "b[v]"), (20, "b[u]"), (20, "b[v]")]
-        assert table["runs"].tolist() == [3, 2, 3, 3] and table["bias"].tolist() == pytest.approx([0, 2, 0, 2], abs=1e-3)
+        assert table["runs"].tolist() == [3, 2, 3, 3] and table["bias"].tolist() == pytest.approx(
+            [0, 2, 0, 2], abs=1e-3
+        )
     assert runs.mcmc.calibration({"b": [[1, 3]] * 5 + [[np.nan, 3]]})["runs"].tolist() == [5, 5]
 
 

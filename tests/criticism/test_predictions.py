@@ -72,7 +72,9 @@ def test_ties_are_drawn_from_evenly_and_by_the_seed():
     low, high = (run.mcmc.loo_pit("y_rep", run.y + shift) for shift in (-0.5, 0.5))
     values = run.mcmc.loo_pit("y_rep", "y")
     assert stats.kstest(((values - low) / (high - low))[high > low], "uniform").pvalue > 0.01
-    assert values.identical(run.mcmc.loo_pit("y_rep", "y")) and not values.equals(run.mcmc.loo_pit("y_rep", "y", seed=1))
+    assert values.identical(run.mcmc.loo_pit("y_rep", "y")) and not values.equals(
+        run.mcmc.loo_pit("y_rep", "y", seed=1)
+    )
 
 
 @pytest.mark.slow
@@ -115,7 +117,9 @@ def test_r2_with_a_variance_for_each_observation_and_with_weights():
 def test_each_variant_gives_what_it_gives_alone(call, join):
     runs = {"a": small(), "b": small(1, 9, (3, 80)).rename(log_lik="log_lik_y")}
     draws = join(runs).mcmc
-    found = draws.loo_pit("mu", "y") if call is CALLS["loo_pit"] and join is not xrmcmc.combine else call(draws, "mu", "y")
+    found = (
+        draws.loo_pit("mu", "y") if call is CALLS["loo_pit"] and join is not xrmcmc.combine else call(draws, "mu", "y")
+    )
     for name, run in runs.items():
         own = found.sel(variant=name) if join is xrmcmc.combine else found[name].to_dataset()
         assert_same(own.isel(case=slice(run.sizes["case"]), missing_dims="ignore"), call(run.mcmc, "mu", "y"))
@@ -135,7 +139,11 @@ def test_warm_up_the_order_of_dimensions_and_replicates_from_outside(call):
 
 def test_observations_in_two_dimensions():
     run = counts(0, 12)
-    grid = run.assign_coords(xr.Coordinates.from_pandas_multiindex(pd.MultiIndex.from_product([[0, 1, 2], list("abcd")], names=["i", "j"]), "case")).unstack("case")
+    grid = run.assign_coords(
+        xr.Coordinates.from_pandas_multiindex(
+            pd.MultiIndex.from_product([[0, 1, 2], list("abcd")], names=["i", "j"]), "case"
+        )
+    ).unstack("case")
     found = grid.mcmc.loo_pit("y_rep", "y")
     np.testing.assert_allclose(found.values.ravel(), run.mcmc.loo_pit("y_rep", "y"))
     turned = grid.assign(y_rep=grid.y_rep.transpose("j", ..., "i").copy()).mcmc.loo_pit("y_rep", "y")
@@ -158,7 +166,10 @@ def test_stans_own_dimensions_and_a_tree_that_was_saved(tmp_path):
 
 def test_one_name_finds_its_own_log_likelihood_and_labels_that_are_in_another_order():
     groups = {name: node.to_dataset() for name, node in tree().children.items()}
-    groups = {name: data.assign_coords(case=list("abcdefghij")) if "case" in data.dims else data for name, data in groups.items()}
+    groups = {
+        name: data.assign_coords(case=list("abcdefghij")) if "case" in data.dims else data
+        for name, data in groups.items()
+    }
     for name in ("posterior_predictive", "observed_data"):
         groups[name] = groups[name].assign(z=groups[name]["y"] + 1)
     groups["observed_data"] = groups["observed_data"].isel(case=slice(None, None, -1))
@@ -192,13 +203,22 @@ def test_missing_observations_are_left_out_and_other_nan_is_reported():
     holed = run.assign(y=run.y.where(run.case != 3), log_lik=run.log_lik.where(run.case != 3))
     for call in CALLS.values():
         found, expected = call(holed.mcmc, "mu", "y"), call(run.drop_sel(case=3).mcmc, "mu", "y")
-        assert_same(found.drop_sel(case=3) if "case" in found.dims else found, expected.drop_vars("p_value", errors="ignore"))
+        assert_same(
+            found.drop_sel(case=3) if "case" in found.dims else found, expected.drop_vars("p_value", errors="ignore")
+        )
     for name, text in {"log_lik": "log-likelihood is NaN or infinite for", "y_rep": "NaN or infinite draws in"}.items():
         broken = run.copy(deep=True)
         broken[name][0, 5, 2] = -np.inf
         with pytest.warns(xrmcmc.MCMCWarning, match=rf"{text} y_rep\[2\]"):
             assert np.flatnonzero(broken.mcmc.loo_pit("y_rep", "y").isnull()).tolist() == [2]
             assert broken.mcmc.r2("y_rep", "y")["r2"].isnull()
+
+
+def test_a_fitted_mean_that_is_not_finite_is_reported():
+    run = small()
+    run["mu"][0, 5, 2] = np.nan
+    with pytest.warns(xrmcmc.MCMCWarning, match="'mu' is not finite"):
+        assert run.mcmc.r2("mu", "y", kind="bayes")["r2"].isnull()
 
 
 def test_an_observation_without_a_log_likelihood_is_reported():

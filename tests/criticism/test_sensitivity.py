@@ -69,7 +69,9 @@ def test_a_flat_prior_with_rounding_noise_and_a_constant_element():
     assert table["diagnosis"].tolist() == ["", ""]
 
 
-@pytest.mark.parametrize("join", [xrmcmc.combine, lambda runs: xrmcmc.combine(runs).chunk(draw=70), xr.DataTree.from_dict])
+@pytest.mark.parametrize(
+    "join", [xrmcmc.combine, lambda runs: xrmcmc.combine(runs).chunk(draw=70), xr.DataTree.from_dict]
+)
 def test_each_variant_gives_what_it_gives_alone(join):
     runs = {"a": shifted_mean(1, 5), "b": shifted_mean(2, 1, 1), "c": shifted_mean(3, 1, 2, (2, 90)).drop_vars("other")}
     runs["b"] = runs["b"].isel(log_lik_dim_0=[0, 0]).assign_coords(log_lik_dim_0=[0, 1])

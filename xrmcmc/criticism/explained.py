@@ -12,11 +12,12 @@ from xrmcmc.comparison.terms import Name
 from xrmcmc.criticism.predictions import predictions_of
 from xrmcmc.criticism.replicates import Replicates
 from xrmcmc.engine import lazy
-from xrmcmc.engine.across import summed
+from xrmcmc.engine.across import summed, total
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.measurement import Measurement
-from xrmcmc.errors import require_choice, require_probability
+from xrmcmc.errors import require_choice, require_probability, warn
 from xrmcmc.runs.conventions import CHAIN, DRAW
+from xrmcmc.runs.labels import run_names, within
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.variables import arranged, element_dims
 
@@ -83,24 +84,33 @@ def _of_each_draw(replicates: Replicates, variance: Any, prob: float) -> np.ndar
             f"kind='bayes' needs fitted means, but {replicates.name!r} holds replicates, whose noise would count as "
             "explained. Name the variable of means, or use kind='loo'."
         )
-    runs, values = replicates.runs, replicates.runs.arranged(replicates.array.variable)
-    means = Measurement(runs, Estimator(lambda block: block.pooled.mean, weights="ignore"), [replicates.name])
-    shape = values.shape[:-2]
-    used, observed = ~means.load().announce().absent.reshape(shape), np.zeros(shape)
+    runs, variable = replicates.runs, replicates.array.variable
+    values = runs.arranged(variable)
+    observed = np.zeros(values.shape[:-2])
     if variance is None or replicates.has_observed:
         (observed,) = lazy.computed([_by_run(replicates, replicates.observed)])
-        used &= ~np.isnan(observed)
-    # Measuring from one fitted mean of each run keeps an offset out of the sums of squares.
-    centre = np.fmax.reduce(means.stacked[..., 0], axis=1).reshape(runs.shape + (1,) * (values.ndim - len(runs.dims)))
-
-    def terms(part: Any) -> list[Any]:
-        fitted, errors = part - centre, observed[..., None, None] - part
-        return [fitted, fitted * fitted, errors, errors * errors]
-
-    sums, count = summed(terms, values, used, len(runs.dims)), used.reshape(len(runs), -1).sum(axis=1)[:, None, None]
+    sums, used = total(runs, variable, ~np.isnan(observed))
+    if (spoilt := (runs.present & ~np.isfinite(sums)).any(axis=(1, 2))).any():
+        warn(f"{within(repr(replicates.name), run_names(runs)[spoilt.argmax()])} is not finite, so R-squared is NaN.")
+    elements = tuple(range(len(runs.dims), used.ndim))
+    count = used.sum(axis=elements).reshape(-1, 1, 1)
     with np.errstate(all="ignore"):
-        explained, residual = np.maximum(sums[1::2] - sums[::2] ** 2 / count, 0) / (count - 1)
-        if variance is not None:
+        # Measuring from the means keeps an offset out of the sums of squares.
+        observed = np.where(used, observed, 0)
+        observed = (observed - observed.sum(elements, keepdims=True) / used.sum(elements, keepdims=True)) * used
+        centre = np.fmax.reduce(np.where(runs.present, sums, np.nan), axis=(1, 2), keepdims=True) / count
+        offset = centre.reshape(runs.shape + (1,) * (values.ndim - len(runs.dims)))
+
+        def terms(part: Any) -> list[Any]:
+            fitted = part - offset
+            return [fitted * fitted, fitted * observed[..., None, None]]
+
+        squares, products = summed(terms, values, used, len(runs.dims))
+        explained = np.maximum(squares - count * (sums / count - centre) ** 2, 0) / (count - 1)
+        if variance is None:
+            spread = (observed**2).sum(axis=elements).reshape(-1, 1, 1)
+            residual = np.maximum(explained + (spread - 2 * products) / (count - 1), 0)
+        else:
             residual = _residual_variance(replicates, variance, used)
         shares = explained / (explained + residual)
     return _summary(runs, shares, np.array([1 - prob, 1 + prob]) / 2)
@@ -113,10 +123,10 @@ def _residual_variance(replicates: Replicates, variance: Any, used: np.ndarray) 
     if not element_dims(given, runs.dims):
         used = np.ones(runs.shape, np.bool_)
     values = arranged(given, (*runs.dims, *element_dims(given, runs.dims), CHAIN, DRAW), {CHAIN: 1, **sizes})
-    total, negative = summed(lambda part: [part, part < 0], values, used, len(runs.dims))
+    sums, negative = summed(lambda part: [part, part < 0], values, used, len(runs.dims))
     if negative.any():
         raise ValueError("variance= is negative in places. Give the variance of an observation around its fitted mean.")
-    return total / used.reshape(len(runs), -1).sum(axis=1)[:, None, None]
+    return sums / used.reshape(len(runs), -1).sum(axis=1)[:, None, None]
 
 
 def _summary(runs: Runs, shares: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -100,7 +100,11 @@ def loo_pit(
     numbers = _left_out(replicates, name)
     runs, (values, spread) = numbers.runs, _transformed(numbers, seed)
     p_values = xr.Variable(runs.dims, lazy.on_whole(_p_values, spread, (len(runs),)).reshape(runs.shape))
-    variables = {"loo_pit": numbers.labelled(values), "pareto_k": numbers.judged(replicates.observed), "p_value": p_values}
+    variables = {
+        "loo_pit": numbers.labelled(values),
+        "pareto_k": numbers.judged(replicates.observed),
+        "p_value": p_values,
+    }
     result = numbers.dataset(variables, "loo_pit")
     return result.set_coords(["pareto_k", "p_value"])["loo_pit"].assign_attrs(result.attrs)
 

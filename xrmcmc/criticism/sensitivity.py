@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.comparison.dic import DEVIANCE, MEAN
+from xrmcmc.comparison.dic import DEVIANCE
 from xrmcmc.comparison.terms import Name, chosen_terms, log_likelihood_names
-from xrmcmc.engine.across import summed
+from xrmcmc.engine import across
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.measurement import Measurement, require_equal_weights
 from xrmcmc.errors import first_few, require_choice, require_probability, warn
@@ -68,12 +68,7 @@ def _total(runs: Runs, terms: Terms, what: str) -> np.ndarray:
     total, has = np.zeros((len(runs), runs.chains, len(runs.labels))), np.zeros(len(runs), np.bool_)
     kept = np.broadcast_to(runs.present & (runs.labels >= 0), total.shape)
     for name, in_run in terms.items():
-        values = runs.arranged(runs.data.variables[name])
-        used = np.ones(values.shape[:-2], np.bool_)
-        (part,) = summed(lambda values: [values], values, used, len(runs.dims))
-        if np.isnan(part[kept]).any():  # Absent elements have no say, but any other NaN has.
-            used = ~Measurement(runs, MEAN, [name]).absent.reshape(used.shape)
-            (part,) = summed(lambda values: [values], values, used, len(runs.dims))
+        part, used = across.total(runs, runs.data.variables[name])
         total[in_run] += part[in_run]
         has |= in_run & used.reshape(len(runs), -1).any(axis=1)
     if (bad := (kept & ~np.isfinite(total)).any(axis=(1, 2))).any():
