@@ -4,6 +4,7 @@ import numpy as np
 
 from xrmcmc.diagnostics.check import ladders
 from xrmcmc.diagnostics.check.findings import Finding
+from xrmcmc.diagnostics.check.modes import MISSED_MASS
 from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.diagnostics.energy import BFMI
 from xrmcmc.engine.estimator import Estimator
@@ -79,4 +80,5 @@ class SamplerEvidence:
             is_statistic(name) and not is_mark(name) for name in data.data_vars
         ):
             return [Finding("statistics_in_group")]
-        return [Finding("statistics_left_behind")] if scope_of(data).get("divergences") else []
+        is_cut = scope_of(data).get("divergences") and MISSED_MASS not in data.variables
+        return [Finding("statistics_left_behind")] if is_cut else []

@@ -10,6 +10,7 @@ import xarray as xr
 from xrmcmc.diagnostics.check.modes import MISSED_MASS, MISSED_MODES
 from xrmcmc.models.target import Target, has_density
 from xrmcmc.runs.labels import element_labels
+from xrmcmc.runs.marks import mark_present
 from xrmcmc.sampling.density import SMALLEST_THREADED
 from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.modes.search import Mode, missed_modes
@@ -56,7 +57,11 @@ def with_record(run: xr.Dataset, modes: list[dict[str, Any]]) -> xr.Dataset:
     if MISSED_MASS in run.variables:
         del run[MISSED_MASS]
     run.attrs.pop(MISSED_MODES, None)
-    if modes:
-        run[MISSED_MASS] = min(1.0, sum(mode["share"] for mode in modes))
-        run.attrs[MISSED_MODES] = json.dumps(modes)
-    return run
+    if not modes:
+        return run
+    run[MISSED_MASS] = min(1.0, sum(mode["share"] for mode in modes))
+    run.attrs[MISSED_MODES] = json.dumps(modes)
+    marked = mark_present(run)  # Its pieces then know that they lack something.
+    if marked is not run:
+        marked.set_close(run.close)
+    return marked

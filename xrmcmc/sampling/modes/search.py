@@ -15,10 +15,11 @@ from xrmcmc.sampling.modes.mass import Peak, log_mass_of_draws
 # How far the starts lie from the draws' centre, in their sds per coordinate. Each has a twin on the opposite side.
 # A row is one worker's task.
 DISTANCES = np.geomspace(150, 8, 8).reshape(4, 2).T
-STAGES = (1 / 27, 1 / 9, 1 / 3, 1.0)  # The way out to a start is taken in these stages.
+STAGES = 2.0 ** np.arange(-5, 1)  # The way out to a start is taken in these stages.
 STEEPEST = 10  # It ends where the density has fallen so many times further than a Gaussian's would have.
 SLOWEST = 10  # It also ends once a stage takes so many times as long as the first, and over `PATIENCE` seconds.
 PATIENCE = 0.2
+CLEARLY = 0.7  # A fall under this share of a Gaussian's, and of that further out, marks a place to climb from.
 FOR_CLIMBS = 0.7  # Their share of the evaluations. The rest is for weighing peaks.
 SECOND_TRIES = 2  # So many unfinished climbs may go on, if they are as high as the draws already.
 DIP = 0.5  # The least fall in the log density between two modes.
@@ -73,19 +74,27 @@ def _climb_from_afar(density: Density, task: _Task) -> tuple[np.ndarray, np.ndar
 
 
 def _walked_out(landscape: Landscape, starts: np.ndarray) -> np.ndarray:
-    """As far towards each start as the function allows. A solver may take minutes at rates that are far too high."""
-    reached, going = np.zeros(starts.shape), np.arange(len(starts))
-    centre, first = landscape.heights(reached[:1])[0], math.inf
+    """As far towards each start as the function allows. A solver may take minutes at rates that are far too high.
+
+    A place on the way is preferred if the density there is clearly higher than its distance suggests, as it is
+    near a narrow mode.
+    """
+    chosen, least, going = np.zeros(starts.shape), np.full(len(starts), np.inf), np.arange(len(starts))
+    centre, first, size = landscape.heights(chosen[:1])[0], math.inf, starts.shape[1]
     for stage in STAGES:
         points, began = stage * starts[going], time.perf_counter()
         heights = landscape.heights(points)
         seconds = time.perf_counter() - began
         if seconds > max(PATIENCE, SLOWEST * (first := min(first, seconds))):
             break
-        is_fair = (heights > -np.inf) & ~(centre - heights > STEEPEST * (1 + (points**2).sum(axis=1) / 2))
+        expected = (points**2).sum(axis=1) / 2
+        steepness = np.nan_to_num((centre - heights) / (1 + expected), nan=1.0, neginf=1.0)
+        is_fair = (heights > -np.inf) & (steepness < STEEPEST)
+        is_chosen = is_fair & ((least[going] > CLEARLY * steepness) | (least[going] > CLEARLY))
+        chosen[going[is_chosen]] = points[is_chosen]
+        least[going[is_chosen]] = np.where(expected > 10 + size, steepness, np.inf)[is_chosen]
         going = going[is_fair]
-        reached[going] = points[is_fair]
-    return reached
+    return chosen
 
 
 def _judged(

@@ -1,0 +1,162 @@
+"""The search for modes that the chains missed, and what `check` makes of it."""
+
+import json
+import math
+import time
+import warnings
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import xrmcmc
+from xrmcmc import Integer, MCMCWarning, Model, Real
+
+pytestmark = pytest.mark.filterwarnings("ignore::xrmcmc.MCMCWarning")
+
+
+def mixture(weight=0.5, sd=1.0, centre=20.0):
+    """A unit normal at 0, and another normal with that share of the mass."""
+
+    def log_density(x):
+        near = math.log(1 - weight) - 0.5 * np.sum(x * x)
+        return np.logaddexp(
+            near, math.log(weight) - np.size(x) * math.log(sd) - 0.5 * np.sum((x - centre) ** 2) / sd**2
+        )
+
+    return log_density
+
+
+def sample(log_density, x=0.0, **options):
+    return xrmcmc.sample(log_density, init={"x": x}, **{"seed": 1, "warmup": 300, "draws": 400, **options})
+
+
+def kinds(report):
+    return [finding.kind for finding in report.findings]
+
+
+@pytest.fixture(scope="module")
+def missed():
+    with pytest.warns(MCMCWarning, match=r"(?s)missed a mode.*near x = 20.*temperatures="):
+        return sample(mixture())
+
+
+def test_a_missed_mode_is_recorded_and_fails_check(missed):
+    (mode,) = json.loads(missed.attrs["missed_modes"])
+    assert mode["values"]["x"] == pytest.approx(20, abs=0.1)
+    assert missed["missed_mass__"].item() == pytest.approx(0.5, abs=0.03)
+    report = missed.mcmc.check()
+    assert report.headline.startswith("Failed: a missed mode") and report.draws_needed is None
+    allowed = missed.mcmc.check(max_missed_mass=0.6)
+    assert allowed.ok and kinds(allowed) == ["allowed_mode"]
+
+
+def test_the_record_follows_the_run(missed, tmp_path):
+    whole = sample(lambda x: -0.5 * x * x)
+    missed.mcmc.save(tmp_path / "flat.nc")
+    missed.mcmc.save(tmp_path / "groups.nc", layout="arviz")
+    stored = [xrmcmc.load(tmp_path / name) for name in ("flat.nc", "groups.nc")]
+    derived = missed[["x"]], missed.mcmc.select("x").split(), missed.mcmc.to_dataframe(), missed.mcmc.to_datatree()
+    assert all("missed_mode" in kinds(xrmcmc.Draws(each).check()) for each in (*stored, *derived))
+    assert "without the sampler's statistics" in missed["x"].mcmc.check().headline
+    for runs in (xrmcmc.combine({"a": missed, "b": whole}), xr.concat([missed, whole], xr.Variable("m", ["a", "b"]))):
+        assert runs.mcmc.check().variants == {"a": False, "b": True}
+    assert "near x = 20" in xrmcmc.combine({"b": whole, "a": missed}).mcmc.check().problems[0]
+
+
+def test_streamed_and_extended_runs_have_the_same_record(missed, tmp_path):
+    for _ in range(2):
+        xr.testing.assert_identical(sample(mixture(), to=tmp_path / "run.nc"), missed)
+    longer = xrmcmc.extend(sample(mixture(), draws=390), mixture(), draws=10)
+    assert longer.attrs["missed_modes"] == missed.attrs["missed_modes"]
+
+
+def test_the_search_leaves_the_draws_alone_and_can_be_left_out(missed):
+    run = sample(mixture(), find_modes=False)
+    assert run["x"].equals(missed["x"]) and "missed_mass__" not in run
+
+
+def test_target_ess_does_not_go_on_in_one_mode():
+    run = sample(mixture(), target_ess=100_000)
+    assert run.attrs["status"] == "more draws will not help" and run.sizes["draw"] == 400
+
+
+@pytest.mark.parametrize(("weight", "sd", "size"), [(0.1, 1, 1), (0.9, 0.5, 2), (0.3, 1.5, 3)])
+def test_the_share_is_the_modes_weight(weight, sd, size):
+    run = sample(mixture(weight, sd, 20.0), np.zeros(size))
+    assert run["missed_mass__"].item() == pytest.approx(weight, abs=0.05)
+
+
+def test_a_mode_without_real_mass_is_no_fault():
+    assert "missed_mass__" not in sample(mixture(1e-4))
+
+
+def test_a_mode_that_the_chains_visit_is_not_missed():
+    assert "missed_mass__" not in sample(mixture(centre=5.0))
+    apart = xrmcmc.sample(mixture(0.999), init=[{"x": 0.0}, {"x": 20.0}], chains=2, seed=1, warmup=300, draws=400)
+    (gap,) = [finding.details for finding in apart.mcmc.check().findings if finding.kind == "density_gap"]
+    assert "missed_mass__" not in apart
+    assert gap == {"lowest": "0", "highest": "1", "gap": pytest.approx(math.log(999), abs=0.3)}
+
+
+def test_a_mode_is_found_by_its_gradient_beside_bounds_and_integers():
+    def value_and_gradient(x, scale, k):
+        near, far = -0.5 * x * x, -0.5 * (x + 25) ** 2
+        total = np.logaddexp(near, far)
+        return total - scale - k, (-x - 25 * math.exp(far - total), -1.0, 0.0)
+
+    params = {"x": Real(), "scale": Real(lower=0), "k": Integer(lower=0, upper=2)}
+    run = xrmcmc.sample(Model(params, value_and_gradient=value_and_gradient), seed=1, warmup=200, draws=200)
+    (mode,) = json.loads(run.attrs["missed_modes"])
+    assert mode["at"] == {"x": pytest.approx(-25, abs=0.1)}
+
+
+def test_it_costs_at_most_a_fifth_more_evaluations():
+    calls = []
+
+    def banana(x):
+        calls.append(1)
+        return -0.5 * (x[0] ** 2 / 100 + (x[1] + 0.1 * (x[0] ** 2 - 100)) ** 2 + x[2:] @ x[2:])
+
+    sample(banana, np.zeros(6), find_modes=False)
+    without = len(calls)
+    assert "missed_mass__" not in sample(banana, np.zeros(6))
+    assert 1 < (len(calls) - without) / without <= 1.2
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda: 1 / 0, lambda: math.nan, lambda: math.inf, lambda: warnings.warn("far", stacklevel=1)]
+)
+def test_a_function_that_fails_far_away_harms_nothing(fault):
+    calls = []
+
+    def log_density(x):
+        calls.append(x)
+        return -0.5 * x * x + ((abs(x) > 60 and fault()) or 0.0)
+
+    with warnings.catch_warnings(action="error"):
+        run = sample(log_density)
+    assert run.attrs["status"] == "complete" and max(map(abs, calls)) > 60
+
+
+def test_it_turns_back_where_the_function_grows_slow(monkeypatch):
+    clock, calls = [0.0], []
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+
+    def log_density(x):
+        calls.append(x)
+        clock[0] += abs(x) > 12
+        return -0.5 * x * x
+
+    sample(log_density)
+    assert 12 < max(map(abs, calls)) < 40
+
+
+def test_ctrl_c_in_the_search_returns_the_draws():
+    def log_density(x):
+        if abs(x) > 60:
+            raise KeyboardInterrupt
+        return -0.5 * x * x
+
+    run = sample(log_density)
+    assert run.attrs["status"] == "interrupted" and run.sizes["draw"] == 400
