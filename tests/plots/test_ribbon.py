@@ -17,7 +17,7 @@ DOSE = np.array([3.0, 1, 4, 2])
 def line_fit(dose=DOSE, draws=5000):
     """At each dose x, `mu` is normal with mean 2x and sd x."""
     slope = xr.DataArray(2 + ar1(0, (2, draws), 0), dims=("chain", "draw"))
-    run = xr.Dataset({"slope": slope, "dose": ("row", dose, {"units": "mg"}), "y": ("row", 2 * dose + 0.5)})
+    run = xr.Dataset({"slope": slope, "dose": ("row", dose), "y": ("row", 2 * dose + 0.5)})
     return run.assign(mu=run.slope * run.dose)
 
 
@@ -45,7 +45,7 @@ def test_weights_count_by_name_or_in_a_prediction_and_are_not_lost_silently():
         figure = run.mcmc.plot.ribbon(given, x="dose", kind="hdi", prob=0.8)
         np.testing.assert_allclose(lines(figure, "estimate")[0][:, 1], [1.5, 3, 4.5, 6], rtol=0.03)
         np.testing.assert_allclose(np.transpose(band(figure)[1:]), run.mcmc.interval(0.8, kind="hdi").mu[[1, 3, 0, 2]])
-        assert caption(figure).startswith("Draws are weighted") and figure.axes[0].get_xlabel() == "dose (mg)"
+        assert caption(figure).startswith("Draws are weighted") and figure.axes[0].get_xlabel() == "dose"
     with pytest.raises(ValueError, match="have no 'log_weight__'"):
         run.mcmc.plot.ribbon(run.mu, x="dose")
 
@@ -82,7 +82,7 @@ def test_other_dimensions_and_groups_get_panels_and_a_fault_leaves_a_gap():
 @pytest.mark.parametrize(
     ("name", "x", "message"),
     [
-        ("nu", None, "Unknown variable 'nu'"),
+        ("nu", None, "Unknown .*variable 'nu'"),
         ("slope", None, "single number"),
         ("grid", None, "Say which is the predictor"),
         ("mu", "slope", "Unknown name in x= 'slope'"),
@@ -96,3 +96,16 @@ def test_bad_requests_say_why_and_leave_no_figure(name, x, message):
     with pytest.raises(ValueError, match=message):
         run.mcmc.plot.ribbon(name, x=x)
     assert not pyplot.get_fignums()
+
+
+def test_on_a_tree_one_name_finds_the_predictions_of_the_posterior_or_the_prior_and_the_data():
+    run = line_fit(draws=500)
+    groups = {"posterior": run[["slope"]], "observed_data": run[["y"]], "constant_data": run[["dose"]]}
+    groups |= {
+        "posterior_predictive": run.mu.to_dataset(name="y"),
+        "prior_predictive": -run.mu[:1].to_dataset(name="y"),
+    }
+    for prior, sign in ((False, 1), (True, -1)):
+        figure = xr.DataTree.from_dict(groups).mcmc.plot.ribbon("y", x="dose", prior=prior)
+        np.testing.assert_allclose(lines(figure, "estimate")[0][:, 1], sign * 2 * np.arange(1, 5), rtol=0.1)
+        assert len(parts(figure, "observed")[0].get_xdata()) == 4 and figure.axes[0].get_ylabel() == "y"

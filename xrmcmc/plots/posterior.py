@@ -217,6 +217,7 @@ class Posterior(Base):
         kind: str = "equal_tailed",
         estimate: str = "median",
         panels: Any = None,
+        prior: bool = False,
         by: Any = None,
         caption: bool = True,
         max_elements: int = 12,
@@ -227,14 +228,17 @@ class Posterior(Base):
         Parameters
         ----------
         name : str or DataArray
-            The name of a variable of the run, or what `Draws.predict` returns.
+            The name of a variable of the run, or what `Draws.predict` returns. On an ArviZ tree, the name of an
+            observed variable finds both its predictive draws and its data.
         x : str or array_like, optional
             The predictor: the name of a dimension, a coordinate or data of the run, or its values. They may be numbers,
             dates or names, in any order. The default is the labels of the variable's only dimension.
         observed : str or array_like, optional
-            Observations to draw as points, given like `x`. NaN marks a missing one.
+            Observations to draw as points, as in `predictive`. NaN marks a missing one.
         panels : str or array_like, optional
             A group for each value of `x`, such as its site, given like `x`. Each group gets a panel.
+        prior : bool, default False
+            Take the variable from an ArviZ tree's prior or prior predictive draws.
         prob, kind, estimate, by, caption, ax
             See `Plots`.
         max_elements : int, default 12
@@ -261,5 +265,5 @@ class Posterior(Base):
         ('dose', 'response')
         """
         estimates, sheet = Estimates.of(prob, kind, estimate), Sheet(ax, captioned=caption)
-        options = {"x": x, "observed": observed, "panels": panels, "by": by, "most": max_elements}
+        options = {"x": x, "observed": observed, "panels": panels, "prior": prior, "by": by, "most": max_elements}
         return ribbon.ribbon(self._catalogue, sheet, name, estimates, **options)

@@ -1,6 +1,6 @@
 """The ribbon plot: an estimate with its bands, against a predictor."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from xrmcmc.engine.measurement import Measurement
 from xrmcmc.errors import count, first_few, require_count
+from xrmcmc.plots.criticism.cases import Case, cases_of
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
 from xrmcmc.plots.drawing.style import (
@@ -32,12 +33,10 @@ from xrmcmc.plots.drawing.style import (
     width_of,
 )
 from xrmcmc.plots.selection.catalogue import Catalogue, caption_of
-from xrmcmc.plots.selection.elements import Source, gathered
+from xrmcmc.plots.selection.elements import gathered
 from xrmcmc.plots.selection.estimates import Estimates
 from xrmcmc.plots.selection.grouping import grouping_of
-from xrmcmc.plots.selection.predictions import find_variable, run_behind
 from xrmcmc.plots.selection.values import along_elements, as_drawable, per_element
-from xrmcmc.runs.conventions import group_of
 from xrmcmc.runs.labels import labels_along
 from xrmcmc.runs.variables import element_dims
 
@@ -64,22 +63,19 @@ def ribbon(
     x: Any = None,
     observed: Any = None,
     panels: Any = None,
+    prior: bool = False,
     by: Any = None,
     most: int = 12,
 ) -> Figure:
     most = require_count("max_elements", most)
-    sources, name = find_variable(catalogue, given)
-    grouping = grouping_of(sources, by)
-    if grouping:
-        sources = list(map({source.name: source for source in sources}.__getitem__, grouping.levels))
-    options = {"x": x, "observed": observed, "panels": panels}
+    cases = {case.source.name: case for case in cases_of(catalogue, given, observed, prior=prior)[1]}
+    grouping = grouping_of([case.source for case in cases.values()], by)
+    cases = {variant: cases[variant] for variant in grouping.levels or cases}
+    sources, first_case = [case.source for case in cases.values()], next(iter(cases.values()))
+    name = first_case.key
     measurements = [Measurement(source.run, estimates.estimator(), [name]) for source in sources]
     measurements[0].load(*measurements[1:])
-    ribbons = [
-        each
-        for source, measurement in zip(sources, measurements)
-        for each in _ribbons(source, name, measurement, _with_data(options, source, run_behind(source, catalogue)))
-    ]
+    ribbons = [each for pair in zip(cases.values(), measurements) for each in _ribbons(*pair, x, panels)]
     if not ribbons:
         raise ValueError(f"There is nothing to draw: {name!r} or its x is NaN everywhere.")
     groups = gathered(ribbons, lambda each: ", ".join(filter(None, (each.panel, grouping.panel(each.variant)))))
@@ -88,7 +84,8 @@ def ribbon(
     is_banded = max(len(groups[title]) for title in titles) <= _MOST_BANDED
 
     colouring = Colouring.of_variants((source.name for source in sources), grouping)
-    legend = colouring.legend() | ({} if observed is None else marker_entry("observed", "o", text_colour(), 3))
+    has_points = any(case.observed is not None for case in cases.values())
+    legend = colouring.legend() | (marker_entry("observed", "o", text_colour(), 3) if has_points else {})
     vital = list(caption_of(sources))
     if len(groups) > most:
         vital.append(f"The first {count(most, 'panel')} of {len(groups):,}; {len(groups) - most:,} left out")
@@ -99,7 +96,6 @@ def ribbon(
     grid = Grid.wrapping(len(titles), gap=(0.3, 0.35), left=0.85)
     figure, every_axes = sheet.panels(grid, range(len(titles)), legend, caption)
 
-    x_name = _name_of(_with_data(options, sources[0], run_behind(sources[0], catalogue))["x"], sources[0], name)
     scale = _Scale(np.concatenate([each.x for each in ribbons]))
     middle = len(estimates.probabilities)
     shown = [each.numbers.ravel() if is_banded else each.numbers[:, middle] for each in ribbons]
@@ -114,46 +110,37 @@ def ribbon(
         axes.yaxis.set_visible(first)
         if lowest:
             scale.add_ticks(axes)
-            label_x(axes, shortened(x_name, panel_width(axes)))
+            label_x(axes, shortened(_name_of(x, first_case), panel_width(axes)))
         if first:
             number_ticks(axes.yaxis, int(2.5 * grid.panel[1]) + 1)
-            label_y(
-                axes,
-                shortened(
-                    _with_units((group_of(name) or ("", name))[1], sources[0].variables[name]), grid.panel[1] + 0.2
-                ),
-            )
+            label_y(axes, shortened(str(name), grid.panel[1] + 0.2))
     return figure
 
 
-def _with_data(options: dict[str, Any], source: Source, run: Source) -> dict[str, Any]:
+def _with_data(given: Any, case: Case) -> Any:
     """Predictions leave the model's data behind, so a name that they lack is looked up in the run."""
-    in_run = [
-        key for key, v in options.items() if isinstance(v, str) and v not in source.run.variables and v in run.run
-    ]
-    return options | {key: run.run[options[key]] for key in in_run}
+    is_in_run = isinstance(given, str) and given not in case.source.run.variables and given in case.run.run
+    return case.run.run[given] if is_in_run else given
 
 
-def _ribbons(source: Source, name: Hashable, measurement: Measurement, options: dict[str, Any]) -> Iterator[_Ribbon]:
+def _ribbons(case: Case, measurement: Measurement, x: Any, panels: Any) -> Iterator[_Ribbon]:
+    source, name, x, panels = case.source, case.key, _with_data(x, case), _with_data(panels, case)
     dims = element_dims(source.numbers(name))
-    if options["x"] is None and len(dims) != 1:
+    if x is None and len(dims) != 1:
         raise ValueError(
             f"{name!r} lies along {first_few(map(repr, dims))}. Say which is the predictor, as in x={dims[0]!r}."
             if dims
             else f"{name!r} is a single number, and a ribbon needs one for each value of a predictor. Use density()."
         )
-    x = along_elements(source, name, dims[0] if options["x"] is None else options["x"], "x")
+    x = along_elements(source, name, dims[0] if x is None else x, "x")
     if not x.ndim:
         raise ValueError(f"x= is a single value. Give one for each element of {name!r}.")
     along = [dim for dim in dims if dim in x.dims][-1]
     places = per_element(source, name, x)
-    observed = np.full(len(places), np.nan)
-    if options["observed"] is not None:
-        values = along_elements(source, name, options["observed"], "observed")
-        observed = as_drawable(per_element(source, name, values), "observed")
+    observed = np.full(len(places), np.nan) if case.observed is None else case.observed
     # The other dimensions, and the groups in `panels`, each split the elements into panels.
     splits = {dim: xr.Variable(dim, labels_along(source.run, dim).to_flat_index()) for dim in dims if dim != along}
-    if (panels := options["panels"]) is not None:
+    if panels is not None:
         own = getattr(panels, "name", panels if isinstance(panels, str) else None)
         splits[own or "group"] = along_elements(source, name, panels, "panels")
     texts = [[f"{key}={label}" for label in per_element(source, name, v).tolist()] for key, v in splits.items()]
@@ -222,13 +209,7 @@ def _draw_panel(axes: Axes, ribbons: list[_Ribbon], scale: _Scale, colouring: Co
         )
 
 
-def _name_of(x: Any, source: Source, name: Hashable) -> str:
-    x = element_dims(source.numbers(name))[0] if x is None else x
-    if isinstance(x, Hashable) and not isinstance(x, tuple | range):
-        return _with_units(x, source.run.variables.get(x))
-    return _with_units(getattr(x, "name", None) or "x", x)
-
-
-def _with_units(name: Hashable, variable: Any) -> str:
-    units = getattr(variable, "attrs", {}).get("units")
-    return f"{name} ({units})" if units else str(name)
+def _name_of(x: Any, case: Case) -> str:
+    if x is None:
+        return str(element_dims(case.source.numbers(case.key))[0])
+    return x if isinstance(x, str) else str(getattr(x, "name", None) or "x")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -18,6 +19,7 @@ from xrmcmc.diagnostics.check.report import ELEMENTS, join_reports
 from xrmcmc.io.atomic import replacing
 from xrmcmc.plots.selection.catalogue import Catalogue, Key
 from xrmcmc.plots.selection.elements import quietly
+from xrmcmc.report.fit import MOST_VARIANTS, fit
 from xrmcmc.report.pictures import pictures
 from xrmcmc.report.provenance import provenance
 from xrmcmc.report.table import MOST_PRINTED, MOST_ROWS, Table, notes_on
@@ -27,16 +29,19 @@ from xrmcmc.summaries.table import summary
 from xrmcmc.version import __version__
 
 
-def write_report(runs: Flat, path: str | os.PathLike[str], *, title: str | None = None) -> Path:
+def write_report(
+    runs: Flat, path: str | os.PathLike[str], *, title: str | None = None, replicated: Any = None, observed: Any = None
+) -> Path:
     target = Path(path).expanduser()
     if target.is_file() and target.suffix.lower() not in (".html", ".htm"):
         raise FileExistsError(f"{target} exists and is not a page, so it is left alone. Give a name such as run.html.")
     with replacing(target) as draft:
-        draft.write_bytes(_page(runs, "MCMC report" if title is None else str(title)).encode(errors="replace"))
+        page = _page(runs, "MCMC report" if title is None else str(title), replicated, observed)
+        draft.write_bytes(page.encode(errors="replace"))
     return target
 
 
-def _page(runs: Flat, title: str) -> str:
+def _page(runs: Flat, title: str, replicated: Any, observed: Any) -> str:
     report = over(runs, check, join_reports)
     catalogue = Catalogue(runs, report.table)
     order = catalogue.worst_first(report.table)
@@ -54,6 +59,8 @@ def _page(runs: Flat, title: str) -> str:
         summary=_summary(catalogue, table, report.table, order),
         most_printed=MOST_PRINTED,
         footnotes=notes_on(tables) if isinstance(runs, dict) else footnotes(table),
+        fit=fit(catalogue, replicated, observed),
+        fit_left_out=max(0, len(catalogue.sources) - MOST_VARIANTS),
         pictures=list(pictures(catalogue, drawable)),
         variants=variants(catalogue, report, drawable) if len(catalogue.sources) > 1 else None,
         how=provenance(catalogue.sources),

@@ -52,7 +52,7 @@ def test_each_variant_may_have_its_own_reference(join):
         ({"labels": "county"}, "Unknown coordinate in labels= 'county'"),
         ({"reference": {"nu": 0}}, "names nu"),
         ({"reference": {"theta": [1, 2, 3]}}, r"shaped \(3,\)"),
-        ({"reference": {"theta": xr.DataArray([1], {"school": ["b"]})}}, "one value for each label"),
+        ({"reference": {"theta": xr.DataArray([1], {"school": ["b"]})}}, "differ in their labels"),
         ({"reference": {"theta[b]": "high"}}, "must hold numbers"),
         ({"prob": 95}, "between 0 and 1"),
         ({"kind": "hpd"}, "Unknown kind"),

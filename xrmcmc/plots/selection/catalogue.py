@@ -87,8 +87,10 @@ class Catalogue:
 
     def only(self, sources: list[Source]) -> "Catalogue":
         """The catalogue of some of the runs."""
+        if len(sources) == len(self.sources):
+            return self
         other = copy.copy(self)
-        other.sources = sources
+        other.sources, other.runs = sources, {source.name: source.as_given for source in sources}
         return other
 
     def of_posterior(

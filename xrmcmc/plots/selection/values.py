@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xrmcmc.criticism.matching import aligned_along
 from xrmcmc.errors import first_few, require_choice
 from xrmcmc.plots.drawing.lettering import followed_by, written
 from xrmcmc.plots.selection.elements import LARGEST, Element, Source, gathered
@@ -31,7 +32,7 @@ def along_elements(source: Source, name: Hashable, given: Any, what: str) -> xr.
         given = _labelled(given, sizes, run, f"{what}= is shaped {np.shape(given)}, but {name!r} is")
     for dim in given.dims:
         if dim in sizes:
-            given = _in_order(given, dim, labels_along(run, dim) if dim in run.indexes else None, sizes[dim], what)
+            given = aligned_along(given, dim, run, dim, f"{what}= and {name!r}") if dim in run.sizes else given
         elif dim in given.indexes and (dim == VARIANT or (dim in run.coords and not run[dim].ndim)):
             label = run[dim].item() if dim in run.coords else source.name
             require_choice(f"{dim} for {what}=", label, given.indexes[dim])
@@ -52,17 +53,6 @@ def _labelled(given: Any, sizes: Mapping[Hashable, int], run: xr.Dataset, mismat
             raise ValueError(f"{mismatch} {dict(sizes)}. Give a DataArray, which names its dimensions.")
     has_labels = isinstance(given, pd.Series) and set(given.index) == set(labels_along(run, dims[0]))
     return xr.DataArray(values, {dims[0]: given.index.to_numpy()} if has_labels else None, dims)
-
-
-def _in_order(given: xr.DataArray, dim: Hashable, labels: pd.Index | None, size: int, what: str) -> xr.DataArray:
-    own = given.indexes.get(dim)
-    if labels is None or own is None or labels.equals(own):
-        if given.sizes[dim] != size:
-            raise ValueError(f"{what}= has {given.sizes[dim]:,} values along {dim!r}, and the run has {size:,}.")
-        return given
-    if not own.is_unique or not labels.isin(own).all():
-        raise ValueError(f"{what}= needs one value for each label along {dim!r}: {first_few(labels)}.")
-    return given.isel({dim: own.get_indexer(labels)})
 
 
 def per_element(source: Source, name: Hashable, values: xr.Variable) -> np.ndarray:
