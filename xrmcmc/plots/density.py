@@ -14,13 +14,13 @@ from xrmcmc.plots.drawing.sheet import Grid, Sheet
 from xrmcmc.plots.drawing.style import (
     GREY,
     SMALL,
+    add_bundle,
     add_lines,
     dashed_entry,
     limits_around,
     line_entries,
     panel_width,
     text_colour,
-    thinness,
     title_panel,
     width_of,
 )
@@ -102,7 +102,7 @@ def _draw_priors(axes: Axes, priors: list[Element], colours: list) -> None:
             middle = [] if first < (low + high) / 2 < last else np.quantile(ordered, [0.25, 0.75]).tolist()
             _widen(axes, [*near, *middle])
     lines, top = curves.densities(samples, axes.get_xlim())
-    add_lines(axes, lines, colours, 1.1 * thinness(len(lines)), linestyles="--", gid="prior")
+    add_bundle(axes, lines, colours, 1.1, linestyles="--", gid="prior")
     usual = axes.get_ylim()[1]
     axes.set_ylim(0, min(max(usual, 1.05 * top), 4 * usual))
 

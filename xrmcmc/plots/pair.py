@@ -14,6 +14,7 @@ from xrmcmc.plots.drawing.contours import Outline, outlines
 from xrmcmc.plots.drawing.densities import draw_marginal
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
 from xrmcmc.plots.drawing.style import (
+    add_bundle,
     add_lines,
     add_marks,
     add_uprights,
@@ -23,7 +24,6 @@ from xrmcmc.plots.drawing.style import (
     number_ticks,
     shortened,
     text_colour,
-    thinness,
     title_panel,
 )
 from xrmcmc.plots.selection.catalogue import Selection
@@ -161,4 +161,4 @@ def _draw_regions(axes: Axes, regions: list[tuple[list[Outline], Any]]) -> None:
         axes.add_collection(fills, autolim=False)
     if loops := [(loop, colour) for outline, colour in every for loop in outline]:
         lines, colours = map(list, zip(*loops))
-        add_lines(axes, lines, colours, thinness(len(regions)), gid="contours")
+        add_bundle(axes, lines, colours, 1.0, gid="contours")

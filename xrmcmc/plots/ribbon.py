@@ -19,7 +19,7 @@ from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
 from xrmcmc.plots.drawing.style import (
     SMALL,
-    add_lines,
+    add_bundle,
     add_marks,
     limits_around,
     marker_entry,
@@ -28,7 +28,6 @@ from xrmcmc.plots.drawing.style import (
     panel_width,
     shortened,
     text_colour,
-    thinness,
     title_panel,
     width_of,
 )
@@ -200,7 +199,7 @@ def _draw_panel(axes: Axes, ribbons: list[_Ribbon], scale: _Scale, colouring: Co
         areas, colours = map(list, zip(*bands))  # Matplotlib reads a tuple of two as a colour and its alpha.
         alpha = 0.28 / len(ribbons) ** 0.5
         axes.add_collection(PolyCollection(areas, facecolors=colours, linewidths=0, alpha=alpha, gid="bands"), False)
-    add_lines(axes, lines, [colouring[each.variant] for each in ribbons], 1.5 * thinness(len(lines)), gid="estimate")
+    add_bundle(axes, lines, [colouring[each.variant] for each in ribbons], 1.5, gid="estimate")
     seen = np.unique((every := np.concatenate(points))[~np.isnan(every[:, 1])], axis=0)
     if len(seen):
         size = 3 if len(seen) < 300 else 1.5

@@ -10,7 +10,7 @@ from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.diagnostics.running import running as running_statistic
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
-from xrmcmc.plots.drawing.style import add_level, add_lines, limits_around, number_ticks, thinness, title_panel
+from xrmcmc.plots.drawing.style import add_bundle, add_level, limits_around, number_ticks, title_panel
 from xrmcmc.plots.selection.catalogue import UNWEIGHTED, WEIGHTED, Selection
 from xrmcmc.plots.selection.elements import LARGEST, joined_remark, measure
 
@@ -34,7 +34,7 @@ def running(selection: Selection, sheet: Sheet, stat: str = "rhat", **options: A
         remark = joined_remark(elements) or ("infinite" if np.isinf(heights).any() else "")
         shown = heights[abs(heights) <= LARGEST]
         title_panel(axes, label, remark or ("" if len(shown) else "undefined"))
-        add_lines(axes, lines, [colouring[e.variant] for e in elements], 1.5 * thinness(len(lines)), gid="running")
+        add_bundle(axes, lines, [colouring[e.variant] for e in elements], 1.5, gid="running")
         if level is not None:
             add_level(axes, level)
             shown = np.append(shown, [level, 1.0 if stat == "rhat" else 0.0])

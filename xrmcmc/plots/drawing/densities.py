@@ -10,7 +10,7 @@ from matplotlib.collections import PolyCollection
 from xrmcmc.plots.drawing import curves
 from xrmcmc.plots.drawing.colouring import Colouring
 from xrmcmc.plots.drawing.sheet import hide_y
-from xrmcmc.plots.drawing.style import add_lines, limits_around, number_ticks, panel_width, thinness
+from xrmcmc.plots.drawing.style import add_bundle, limits_around, number_ticks, panel_width
 from xrmcmc.plots.selection.elements import Element
 from xrmcmc.plots.selection.samples import Sample
 
@@ -24,7 +24,7 @@ def draw_densities(axes: Axes, samples: Sequence[Sample], colours: Sequence[Any]
         areas = [np.concatenate([line[:1] * [1, 0], line, line[-1:] * [1, 0]]) for line in lines]
         fills = PolyCollection(areas, facecolors=list(colours), linewidths=0, alpha=0.25 / len(lines) ** 0.75)
         axes.add_collection(fills, autolim=False)
-    add_lines(axes, lines, colours, 1.2 * thinness(len(lines)), gid="density")
+    add_bundle(axes, lines, colours, gid="density")
     frame_densities(axes, samples, lines, top)
     return lines
 

@@ -125,9 +125,13 @@ def add_lines(axes: Axes, lines: Any, colour: Any, width: float = 1.2, **options
     axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, **options), autolim=False)
 
 
-def thinness(lines: int) -> float:
-    """The share of its usual width that each of so many lines gets, so that they do not hide each other."""
-    return min(1.0, max(0.3, (8 / max(lines, 1)) ** 0.5))
+def add_bundle(axes: Axes, lines: Sequence[Any], colours: Sequence[Any], width: float = 1.2, **options: Any) -> None:
+    """A line for each chain or variant. Many are thinner, and are shuffled so that the last colour hides no other."""
+    order = list(range(len(lines)))
+    if len(lines) > 2 * len(PALETTE):
+        order = np.random.default_rng(0).permutation(order).tolist()
+        width *= max(0.3, (len(PALETTE) / len(lines)) ** 0.5)
+    add_lines(axes, [lines[n] for n in order], [colours[n] for n in order], width, **options)
 
 
 def add_marks(axes: Axes, x: Any, y: Any, marker: Any, colour: Any, size: float, **options: Any) -> None:

@@ -39,6 +39,12 @@ class Chains:
     log_weights: np.ndarray | None = None  # Shaped (chain, kept draw), with -inf at padding; None if all are equal.
     is_nested: bool = False
 
+    @cached_property
+    def likeness(self) -> Hashable:
+        """Runs for which this is equal differ in nothing but their values."""
+        is_plain = self.log_weights is None and self.present.all()
+        return (self.present.shape, self.warmup, self.is_split) if is_plain else self
+
     def chosen_by_weight(self, most: int, least: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """The chains and positions of as many equally weighted draws as a weighted run is worth, within limits."""
         assert self.log_weights is not None
@@ -251,9 +257,10 @@ def quietly() -> Iterator[None]:
 def measure(
     elements: Sequence[Element], statistic: Callable[[xr.Dataset], xr.Dataset], *, whole_chains: bool = False
 ) -> dict[Element, tuple[np.ndarray, np.ndarray]]:
-    """For each element, the labels of a statistic's last dimension and its values. A run's elements share one call."""
+    """For each element, the labels of a statistic's last dimension and its values. Like runs share one call."""
     results = {}
-    for chains, own in gathered(elements, lambda element: element.chains).items():
+    for own in gathered(elements, lambda element: element.chains.likeness).values():
+        chains = own[0].chains
         number = len(chains.present)
         shape = (number // 2 if whole_chains and chains.is_split and number % 2 == 0 else number, -1)
         values = np.stack([element.values[:, chains.warmup :].reshape(shape) for element in own])
