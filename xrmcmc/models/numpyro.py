@@ -24,8 +24,17 @@ from xrmcmc.models.data import LOG_LIK, Data, is_recordable, is_reserved
 from xrmcmc.models.functions import UserFunction, describe
 from xrmcmc.models.jax import by_position, gradient_of, in_64_bits, named, on_device
 from xrmcmc.models.parameters import Integer, Parameter, Placed, Real, place, shaped_values
-from xrmcmc.models.parts.gradients import without_kept
-from xrmcmc.models.target import KEPT, Densities, Parts, Recorded, Transformed, log_lik_name, recorded_dtype, with_kept
+from xrmcmc.models.parts.gradients import without_weights
+from xrmcmc.models.target import (
+    WEIGHTS,
+    Densities,
+    Parts,
+    Recorded,
+    Transformed,
+    log_lik_name,
+    recorded_dtype,
+    with_weights,
+)
 from xrmcmc.runs.conventions import in_group
 
 Site = Mapping[str, Any]
@@ -172,9 +181,9 @@ class NumPyroModel(Transformed):
         gradient = gradient_of(density, inputs) if self._continuous(self.parameters) else None
         return Densities([by_position("log_density", density, inputs)] if self._discrete else [], gradient)
 
-    def _log_density(self, flat: Any, masks: Mapping[str, Any] | None = None) -> Any:
+    def _log_density(self, flat: Any, by_site: Mapping[str, Any] | None = None) -> Any:
         model, *given = self._given(named(self.parameters, flat))
-        total = -potential_energy(_Masking(model, masks) if masks else model, *given)
+        total = -potential_energy(_Weighting(model, by_site) if by_site else model, *given)
         sites = self._sites(flat) if self._discrete else {}
         for name in self._discrete:  # Its bounds may depend on other sites, and `log_prob` need not respect them.
             total = jnp.where(jnp.all(sites[name]["fn"].support(sites[name]["value"])), total, -jnp.inf)
@@ -212,20 +221,20 @@ class NumPyroModel(Transformed):
         return list(self._recorded.values())
 
     def parts(self) -> Parts:
-        masks = dict.fromkeys([*self._observed, *self._factors], False)
-        prior = partial(self._densities, partial(self._log_density, masks=masks), self.parameters)
-        return Parts(prior, self._masked, bool(masks), self._factors)
+        by_site = dict.fromkeys([*self._observed, *self._factors], 0.0)
+        prior = partial(self._densities, partial(self._log_density, by_site=by_site), self.parameters)
+        return Parts(prior, self._weighted, bool(by_site), self._factors)
 
-    def _masked(self, shape: tuple[int, ...]) -> Densities:
-        inputs = with_kept(self.parameters, shape)
+    def _weighted(self, shape: tuple[int, ...]) -> Densities:
+        inputs = with_weights(self.parameters, shape)
 
         def log_density(flat: Any) -> Any:
-            masks, kept = {}, flat[inputs[KEPT].span] > 0
+            by_site, weights = {}, flat[inputs[WEIGHTS].span]
             for name, own in self._term_shapes.items():
-                masks[name], kept = kept[: math.prod(own)].reshape(own), kept[math.prod(own) :]
-            return self._log_density(flat, masks)
+                by_site[name], weights = weights[: math.prod(own)].reshape(own), weights[math.prod(own) :]
+            return self._log_density(flat, by_site)
 
-        return without_kept(self._densities(log_density, inputs))
+        return without_weights(self._densities(log_density, inputs))
 
     @cached_property
     def _expansion(self) -> tuple[Any, int]:
@@ -315,16 +324,18 @@ class NumPyroModel(Transformed):
         return ""
 
 
-class _Masking(Messenger):
-    """Leaves out of the density those terms of some sites where their masks are false."""
+class _Weighting(Messenger):
+    """Multiplies the terms of some sites by weights, and leaves out those of weight 0."""
 
-    def __init__(self, model: Callable[..., Any], masks: Mapping[str, Any]) -> None:
+    def __init__(self, model: Callable[..., Any], by_site: Mapping[str, Any]) -> None:
         super().__init__(model)
-        self._masks = masks
+        self._by_site = by_site
 
     def process_message(self, site: dict[str, Any]) -> None:
-        if site["type"] == "sample" and site["name"] in self._masks:
-            site["fn"] = site["fn"].mask(self._masks[site["name"]])
+        if site["type"] == "sample" and site["name"] in self._by_site:
+            weights = self._by_site[site["name"]]
+            site["fn"] = site["fn"].mask(weights > 0)
+            site["scale"] = weights if site.get("scale") is None else weights * site["scale"]
 
 
 def _is_latent(site: Site) -> bool:

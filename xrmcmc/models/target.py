@@ -12,7 +12,7 @@ from xrmcmc.models.data import LOG_LIK, Data
 from xrmcmc.models.functions import UserFunction
 from xrmcmc.models.parameters import Placed, Real, place, unpack
 
-KEPT = "kept__"  # See `with_kept`.
+WEIGHTS = "weights__"  # See `with_weights`.
 
 
 class Recorded(NamedTuple):
@@ -36,18 +36,18 @@ class Parts(NamedTuple):
     """How a target makes the densities that lack all or some of its likelihood."""
 
     prior: Callable[[], Densities]
-    # For a pointwise likelihood of some shape. The functions take a position that `with_kept` has lengthened.
-    masked: Callable[[tuple[int, ...]], Densities]
+    # For a pointwise likelihood of some shape. The functions take a position that `with_weights` has lengthened.
+    weighted: Callable[[tuple[int, ...]], Densities]
     has_data: bool  # Whether the density is more than the prior.
     others: Sequence[str] = ()  # The names of what is neither prior nor observed, such as PyMC's potentials.
 
 
-def with_kept(parameters: Mapping[str, Placed], shape: tuple[int, ...]) -> dict[str, Placed]:
-    """The parameters, followed by a 1 for each term of the likelihood that counts and a 0 for each that does not.
+def with_weights(parameters: Mapping[str, Placed], shape: tuple[int, ...]) -> dict[str, Placed]:
+    """The parameters, followed by a weight for each term of the likelihood. One of weight 0 may be anything, even NaN.
 
-    As these numbers are an input of the compiled code, it serves for any choice of observations.
+    As the weights are an input of the compiled code, it serves for any choice of observations.
     """
-    return {**parameters, KEPT: place(KEPT, Real(shape=shape), sum(p.size for p in parameters.values()), {})}
+    return {**parameters, WEIGHTS: place(WEIGHTS, Real(shape=shape), sum(p.size for p in parameters.values()), {})}
 
 
 def recorded_dtype(dtype: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from xrmcmc.models.functions import UserFunction
 from xrmcmc.models.jax import JaxFunction, differentiate
-from xrmcmc.models.parts.gradients import masked_by_jax
+from xrmcmc.models.parts.gradients import weighted_by_jax
 from xrmcmc.models.target import Densities, Parts, Target
 
 
@@ -21,12 +21,12 @@ def parts_of(model: Target, functions: Mapping[str, UserFunction], tracing: Any)
         return None
     has_data = likelihood is not None
     if tracing:
-        return Parts(partial(_traced_prior, tracing), partial(_traced_masked, tracing), has_data)
+        return Parts(partial(_traced_prior, tracing), partial(_traced_weighted, tracing), has_data)
     prior = prior or model.bind("log_prior", _flat)
     terms = [prior, likelihood or prior]
     if isinstance(model.gradient, JaxFunction):
-        masked = partial(masked_by_jax, *terms, model.parameters)
-        return Parts(lambda: Densities([], differentiate(terms[:1], model.parameters)), masked, has_data)
+        weighted = partial(weighted_by_jax, *terms, model.parameters)
+        return Parts(lambda: Densities([], differentiate(terms[:1], model.parameters)), weighted, has_data)
     return Parts(lambda: Densities(terms[:1], None), lambda shape: Densities(terms, None), has_data)
 
 
@@ -42,12 +42,12 @@ def _traced_prior(tracing: Any) -> Densities:
     return tracing.inputs.densities(*stabilised([_log_prior(tracing)]), tracing)
 
 
-def _traced_masked(tracing: Any, shape: tuple[int, ...]) -> Densities:
+def _traced_weighted(tracing: Any, shape: tuple[int, ...]) -> Densities:
     import pytensor.tensor as pt
 
     from xrmcmc.models.pytensor.graphs import stabilised
 
-    inputs, likelihood = tracing.inputs.masked([pt.specify_shape(tracing.expressions["log_likelihood"], shape)])
+    inputs, likelihood = tracing.inputs.weighted([pt.specify_shape(tracing.expressions["log_likelihood"], shape)])
     prior = _log_prior(tracing)
     # Where the prior is zero, the likelihood may be NaN.
     return inputs.densities(*stabilised([pt.switch(pt.isinf(prior), prior, prior + likelihood)]), tracing)

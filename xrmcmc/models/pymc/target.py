@@ -126,16 +126,16 @@ class PyMCModel(Transformed):
 
     def parts(self) -> Parts:
         potentials = [potential.name for potential in self.source.potentials]
-        return Parts(self._prior, self._masked, bool(self._observed or potentials), potentials)
+        return Parts(self._prior, self._weighted, bool(self._observed or potentials), potentials)
 
     def _prior(self) -> Densities:
         with without_c():
             total = rewrite_pregrad(self._expressions.log_prior(potentials=False))
             return self._expressions.inputs.densities(total, self)
 
-    def _masked(self, shape: tuple[int, ...]) -> Densities:
+    def _weighted(self, shape: tuple[int, ...]) -> Densities:
         with without_c():
-            inputs, likelihood = self._expressions.inputs.masked(self._observed)
+            inputs, likelihood = self._expressions.inputs.weighted(self._observed)
             # Rewriting works in place, and the terms also serve the code that records them.
             total = clone_replace(self._expressions.log_prior(potentials=True) + likelihood)
             return inputs.densities(rewrite_pregrad(total), self)

@@ -15,7 +15,7 @@ from pytensor.graph.traversal import ancestors
 from xrmcmc.models.functions import GraphFunction
 from xrmcmc.models.parameters import Placed
 from xrmcmc.models.pytensor.compilation import Program, without_c
-from xrmcmc.models.target import KEPT, Densities, with_kept
+from xrmcmc.models.target import WEIGHTS, Densities, with_weights
 
 
 class Inputs:
@@ -44,7 +44,7 @@ class Inputs:
 
     def gradient(self, total: Any, value: Any = None) -> GraphFunction:
         """The gradient of `total`, which is 0 in integers. It comes with `value`, by default the total itself."""
-        moved = {name: p for name, p in self.parameters.items() if name != KEPT}
+        moved = {name: p for name, p in self.parameters.items() if name != WEIGHTS}
         smooth = [name for name, p in moved.items() if not p.is_integer]
         found = pytensor.grad(total, [self.symbols[name] for name in smooth], disconnected_inputs="ignore")
         slopes = {name: pt.zeros(p.shape) for name, p in moved.items()} | dict(zip(smooth, found))
@@ -55,15 +55,17 @@ class Inputs:
         """A log density, in the forms that another has."""
         return Densities([self.density(total)] if like.terms else [], like.gradient and self.gradient(total))
 
-    def masked(self, terms: Sequence[Any]) -> tuple["Inputs", Any]:
-        """The inputs that `with_kept` describes, and the sum of those of the terms that they keep."""
+    def weighted(self, terms: Sequence[Any]) -> tuple["Inputs", Any]:
+        """The inputs that `with_weights` describes, and the weighted sum of the terms."""
         sizes = [math.prod(term.type.shape) for term in terms]
-        longer = Inputs(with_kept(self.parameters, (sum(sizes),)), self._rewrites)
+        longer = Inputs(with_weights(self.parameters, (sum(sizes),)), self._rewrites)
         longer.symbols |= self.symbols
         total = pt.zeros((), "float64")
         for term, size, end in zip(terms, sizes, np.cumsum(sizes).tolist()):
-            kept = pt.specify_shape(longer.symbols[KEPT][end - size : end].reshape(term.type.shape), term.type.shape)
-            total += pt.switch(kept > 0, term, 0.0).sum()
+            weights = pt.specify_shape(
+                longer.symbols[WEIGHTS][end - size : end].reshape(term.type.shape), term.type.shape
+            )
+            total += pt.switch(weights > 0, weights * term, 0.0).sum()
         return longer, total
 
     def likelihood(self, terms: Sequence[Any], shape: tuple[int, ...]) -> GraphFunction:

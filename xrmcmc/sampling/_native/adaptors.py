@@ -27,7 +27,7 @@ from xrmcmc.numerics.vectors import copy
 from xrmcmc.sampling._native.buffers import in_place
 from xrmcmc.sampling._native.calls import Callback, compile_entry
 from xrmcmc.sampling._native.programs import ProgramCallback
-from xrmcmc.sampling._native.returns import kept_total, put, total
+from xrmcmc.sampling._native.returns import put, total, weighted_total
 from xrmcmc.sampling._native.structs import array_like
 from xrmcmc.sampling.interruption import ADAPTOR_FILENAME
 
@@ -70,7 +70,7 @@ class _Scope(dict[str, Any]):
     """The globals of a generated function."""
 
     def __init__(self) -> None:
-        super().__init__(total=total, kept_total=kept_total, put=put, copy=copy)
+        super().__init__(total=total, weighted_total=weighted_total, put=put, copy=copy)
         self.update(inf=math.inf, int64=np.int64, __name__="adaptor")
 
     def name(self, value: Any) -> str:
@@ -237,17 +237,17 @@ def _compiled_argument(
     return f"callback.{field}"
 
 
-def for_density(terms: Sequence[UserFunction], kept_from: int | None = None) -> Adaptor:
+def for_density(terms: Sequence[UserFunction], weights_from: int | None = None) -> Adaptor:
     """The result is the sum of the terms. The likelihood is not called where the prior is zero.
 
-    From the place `kept_from` on, the trial values tell which of the likelihood's terms count.
+    From the place `weights_from` on, the trial values are the weights of the likelihood's terms.
     """
     if terms and isinstance(terms[0], GraphFunction):
         return GraphAdaptor(terms[0])
     lines = ["result = 0.0"]
     for index, term in enumerate(terms):
-        is_masked = kept_from is not None and term.role == "log_likelihood"
-        summed = f"kept_total({{{index}}}, trial[{kept_from}:])" if is_masked else f"total({{{index}}})"
+        is_weighted = weights_from is not None and term.role == "log_likelihood"
+        summed = f"weighted_total({{{index}}}, trial[{weights_from}:])" if is_weighted else f"total({{{index}}})"
         lines.append(f"if result > -inf: result += {summed}")
     return Adaptor(lines, terms)
 

@@ -1,4 +1,4 @@
-"""The callbacks of one chain, and those that put a mask after its position."""
+"""The callbacks of one chain, and those that put weights after its position."""
 
 from typing import Any
 
@@ -44,17 +44,17 @@ def _lengthen(callback: _Lengthening) -> float:
     return result
 
 
-class MaskedAdaptor(Adaptor):
-    """An adaptor of a position followed by a mask, as one of the position alone. Each mask shares its compiled code."""
+class WeightedAdaptor(Adaptor):
+    """An adaptor of a position followed by weights, as one of the position alone. Any weights share its code."""
 
-    def __init__(self, inner: Adaptor, kept: np.ndarray) -> None:
+    def __init__(self, inner: Adaptor, weights: np.ndarray) -> None:
         super().__init__((), inner.functions)
-        self._inner, self._kept = inner, kept.ravel()
+        self._inner, self._weights = inner, weights.ravel()
 
     def __call__(self, flat: np.ndarray, out: np.ndarray, rng: np.random.Generator | None = None) -> float:
-        return self._inner(np.concatenate([flat, self._kept]), out, rng)
+        return self._inner(np.concatenate([flat, self._weights]), out, rng)
 
     def bind(self, trial: np.ndarray, out: np.ndarray, rng: np.random.Generator, errors: list[Any]) -> Callback:
-        longer = np.concatenate([trial, self._kept])
+        longer = np.concatenate([trial, self._weights])
         inner = self._inner.bind(longer, out, rng, errors)
         return _Lengthening(code=load(_lengthen), trial=trial, longer=longer, inner=inner)

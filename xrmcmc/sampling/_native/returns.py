@@ -12,9 +12,9 @@ def total(terms: Any) -> float:
     return terms if isinstance(terms, float) else float(np.add.reduce(np.asarray(terms), axis=None))
 
 
-def kept_total(terms: Any, kept: np.ndarray) -> float:
-    """The sum of the terms at which a flat mask is not 0. The others may be anything."""
-    return float(np.add.reduce(np.ravel(terms)[kept > 0]))
+def weighted_total(terms: Any, weights: np.ndarray) -> float:
+    """The sum of the terms times some flat weights. A term of weight 0 may be anything."""
+    return float(np.add.reduce(np.ravel(terms) * weights, where=weights > 0))
 
 
 def put(target: np.ndarray, start: int, value: Any, shape: tuple[int, ...]) -> None:
@@ -41,17 +41,19 @@ def _total(terms):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     return of_array if isinstance(terms, types.Array) else lambda terms: total(np.array(terms))
 
 
-@overload(kept_total)
-def _kept_total(terms, kept):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-    def of_array(terms, kept):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-        if terms.size != kept.size:
+@overload(weighted_total)
+def _weighted_total(terms, weights):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+    def of_array(terms, weights):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+        if terms.size != weights.size:
             raise ValueError
         result = 0.0
         for i, term in enumerate(terms.flat):
-            result += term if kept[i] > 0 else 0.0
+            result += weights[i] * term if weights[i] > 0 else 0.0
         return result
 
-    return of_array if isinstance(terms, types.Array) else lambda terms, kept: kept_total(np.array(terms), kept)
+    return (
+        of_array if isinstance(terms, types.Array) else lambda terms, weights: weighted_total(np.array(terms), weights)
+    )
 
 
 @overload(put)

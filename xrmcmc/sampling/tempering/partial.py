@@ -11,7 +11,7 @@ from xrmcmc.models.functions import UserFunction
 from xrmcmc.models.target import Densities, Parts, Recorded, Target, Transformed
 from xrmcmc.runs.conventions import PRIOR_ONLY, is_log_likelihood
 from xrmcmc.sampling._native import adaptors
-from xrmcmc.sampling._native.bindings import MaskedAdaptor
+from xrmcmc.sampling._native.bindings import WeightedAdaptor
 from xrmcmc.sampling.density import Density
 
 
@@ -31,24 +31,24 @@ def prior_of(target: Target) -> Target:
     return made["prior"]
 
 
-def keeping(target: Target, kept: np.ndarray) -> Target:
-    """The target with only those terms of its pointwise likelihood at which `kept` is true."""
+def weighting(target: Target, weights: np.ndarray) -> Target:
+    """The target with these weights, from 0 to 1, on the terms of its pointwise likelihood."""
     made = Density(target).prepared.partials
-    if kept.shape not in made:
-        densities = _parts(target).masked(kept.shape)
-        made[kept.shape] = densities, _adaptors(target, densities, target.size)
-    densities, shared = made[kept.shape]
-    masked = {inner: inner and MaskedAdaptor(inner, kept) for inner in shared}
-    kind = _TransformedSubset if isinstance(target, Transformed) else _Subset
-    subset = kind(target, densities, [masked[inner] for inner in shared])
-    subset.kept = kept
-    return cast(Target, subset)
+    if weights.shape not in made:
+        densities = _parts(target).weighted(weights.shape)
+        made[weights.shape] = densities, _adaptors(target, densities, target.size)
+    densities, shared = made[weights.shape]
+    weighted = {inner: inner and WeightedAdaptor(inner, weights) for inner in shared}
+    kind = _TransformedWeighted if isinstance(target, Transformed) else _Weighted
+    result = kind(target, densities, [weighted[inner] for inner in shared])
+    result.weights = weights
+    return cast(Target, result)
 
 
-def _adaptors(target: Target, densities: Densities, kept_from: int | None) -> list[Any]:
+def _adaptors(target: Target, densities: Densities, weights_from: int | None) -> list[Any]:
     """Those of the density and of its gradient."""
     gradient = densities.gradient and adaptors.for_gradient(densities.gradient, list(target.parameters.values()))
-    return [adaptors.for_density(densities.terms, kept_from) if densities.terms else gradient, gradient]
+    return [adaptors.for_density(densities.terms, weights_from) if densities.terms else gradient, gradient]
 
 
 @Target.register
@@ -71,11 +71,11 @@ class _Partial:
         """So no log prior is recorded, and tempering treats the density as a whole."""
 
 
-class _Subset(_Partial):
-    kept: np.ndarray
+class _Weighted(_Partial):
+    weights: np.ndarray
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return keeping, (self._whole, self.kept)
+        return weighting, (self._whole, self.weights)
 
 
 class _Prior(_Partial):
@@ -89,7 +89,7 @@ class _Prior(_Partial):
 
 
 @Transformed.register
-class _TransformedSubset(_Subset):
+class _TransformedWeighted(_Weighted):
     pass
 
 

@@ -1,15 +1,18 @@
 """What is settled before the chains start: the ladder's base, its length, and the steps of its hot rungs."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from xrmcmc.models.target import Target
 from xrmcmc.sampling.chain import Runner
-from xrmcmc.sampling.density import Density
+from xrmcmc.sampling.density import SMALLEST_THREADED, Density
 from xrmcmc.sampling.interruption import stopping_on_interrupt
+from xrmcmc.sampling.modes.search import missed_modes
 from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.metropolis import Metropolis
@@ -19,11 +22,13 @@ from xrmcmc.sampling.tempering.partial import prior_of
 from xrmcmc.sampling.tempering.propriety import improper_in
 from xrmcmc.sampling.tempering.spacing import first_betas, respaced, rungs_needed
 from xrmcmc.sampling.tempering.step import Plan, Tempering
+from xrmcmc.sampling.workers.blas import one_blas_thread
 
 BASE_WIDTH = 50  # The normal base has so many times the standard deviations of a mode.
 _PILOT_ITERATIONS = 150
 _MOST_PILOTS = 4
 _FIRST_RUNGS = 10
+_DEEPEST_DIP = 10  # In the log prior between two modes. The prior's own rung would not cross a deeper one.
 
 
 def with_tempering(
@@ -32,7 +37,8 @@ def with_tempering(
     """The sweep that the chains run. A new plan is added to the fingerprint, where a later call finds it."""
     require_no_conditionals("Tempering", list(sweep))
     if "ladder" not in fingerprint:
-        fingerprint["ladder"] = _plan(density, sweep, settings, starts)._asdict()
+        with one_blas_thread if density.target.size >= SMALLEST_THREADED else nullcontext():
+            fingerprint["ladder"] = _plan(density, sweep, settings, starts)._asdict()
     return _tempered(density, sweep, Plan(**fingerprint["ladder"]))
 
 
@@ -53,9 +59,11 @@ def _tempered(density: Density, sweep: Sequence[Step], plan: Plan) -> list[Step]
 def _plan(density: Density, sweep: Sequence[Step], settings: Settings, starts: Sequence[np.ndarray]) -> Plan:
     target, wanted = density.target, settings.temperatures
     rng = np.random.Generator(np.random.SFC64(np.random.SeedSequence(settings.seed, spawn_key=(0, 0, 0))))
-    parts = target.parts()
-    has_prior = parts and parts.has_data and not improper_in(Density(prior_of(target)), starts[0])
-    centre, scale = ([], []) if has_prior else _normal_base(density, sweep, settings, starts, rng)
+    places, spread = _modes(density, sweep, settings, starts, rng)
+    centre, scale = [], []
+    if not _prior_joins(target, places):
+        centre = ((places.min(axis=0) + places.max(axis=0)) / 2).tolist()
+        scale = np.hypot(BASE_WIDTH * spread, np.ptp(places, axis=0)).tolist()
     if isinstance(wanted, list):
         return Plan([1 / temperature for temperature in wanted], False, centre, scale)
     plan = Plan(first_betas(wanted if isinstance(wanted, int) else _FIRST_RUNGS).tolist(), True, centre, scale)
@@ -70,18 +78,43 @@ def _plan(density: Density, sweep: Sequence[Step], settings: Settings, starts: S
     return plan
 
 
-def _normal_base(
+def _modes(
     density: Density, sweep: Sequence[Step], settings: Settings, starts: Sequence[np.ndarray], rng: np.random.Generator
-) -> tuple[list[float], list[float]]:
-    """A centre and scales that reach well beyond the modes that short chains settle in."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where some short chains end and a search finds further modes, and each element's sd within a chain."""
+    target = density.target
     pilots = [_pilot(density, sweep, settings, start, given, rng)[1] for start, given in zip(starts[:4], settings.init)]
-    draws = np.array(pilots)[:, _PILOT_ITERATIONS // 2 :, : density.target.size]
-    middles, within = np.median(draws, axis=1), np.median(draws.std(axis=1), axis=0)
-    for parameter in density.target.parameters.values():
+    draws = np.array(pilots)[:, _PILOT_ITERATIONS // 2 :, : target.size]
+    evaluations = int(sum(rows[:, target.size + 1].sum() for rows in pilots))
+    has_gradient, positions = any(step.needs_gradient for step in sweep), np.concatenate(draws)
+    found = missed_modes(density, positions, rng, 4 * evaluations, has_gradient, partial(_in_turn, density))
+    with np.errstate(all="ignore"):
+        spread = np.median(draws.std(axis=1), axis=0)
+    for parameter in target.parameters.values():
         if parameter.is_integer:
-            within[parameter.span] = np.maximum(within[parameter.span], 0.5)
-    scale = np.hypot(BASE_WIDTH * within, np.ptp(middles, axis=0))
-    return middles.mean(axis=0).tolist(), np.where((within > 0) & (scale < np.inf), scale, BASE_WIDTH).tolist()
+            spread[parameter.span] = np.maximum(spread[parameter.span], 0.5)
+    places = np.vstack([draws[:, -1], *(mode.position for mode in found)])
+    return places, np.where((spread > 0) & (spread < np.inf), spread, 1.0)
+
+
+def _in_turn(density: Density, function: Any, tasks: Sequence[Any]) -> list[Any]:
+    return [function(density, task) for task in tasks]
+
+
+def _prior_joins(target: Target, places: np.ndarray) -> bool:
+    """Whether a ladder can lead to the prior: that must be known, proper, and not itself the cause of the modes."""
+    if not (parts := target.parts()) or not parts.has_data:
+        return False
+    prior = Density(prior_of(target))
+    if improper_in(prior, places[0]):
+        return False
+    is_whole = np.concatenate([np.full(p.size, p.is_integer) for p in target.parameters.values()])
+    for place in places[1:]:
+        with suppress(Exception):  # The way between two allowed values need not be allowed.
+            heights = [prior(point) for point in np.where(is_whole, places[0], np.linspace(places[0], place, 7))]
+            if -np.inf < min(heights) < min(heights[0], heights[-1]) - _DEEPEST_DIP:
+                return False
+    return True
 
 
 def _pilot(

@@ -1,0 +1,1 @@
+"""Cross-validation by sampling the model again without some of its observations."""
