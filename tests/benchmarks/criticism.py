@@ -30,9 +30,10 @@ def rows(folder=None):
     size = "4 x 1,000 x 2,000"
     yield Row("loo_pit", size, small.mcmc.loo_pit, rivals.arviz(lambda az: az.loo_pit(small)), 20)
     yield Row("sensitivity", size, wide.mcmc.sensitivity, rivals.arviz(lambda az: az.psense_summary(wide)), 20)
-    means = rivals.arviz(lambda az: az.loo_expectations(small, var_name="y"))
-    yield Row("loo_predict, means", size, lambda: small.mcmc.loo_predict(quantiles=[]), means)
-    yield Row("r2", size, small.mcmc.r2, rivals.arviz(lambda az: az.loo_r2(small, var_name="y")))
+    few, _ = _tree(200)  # ArviZ takes ten seconds or more for each of these at the full size.
+    means = rivals.arviz(lambda az: az.loo_expectations(few, var_name="y"))
+    yield Row("loo_predict, means", "4 x 1,000 x 200", lambda: few.mcmc.loo_predict(quantiles=[]), means)
+    yield Row("r2", "4 x 1,000 x 200", few.mcmc.r2, rivals.arviz(lambda az: az.loo_r2(few, var_name="y")))
     residual = rivals.arviz(lambda az: az.residual_r2(wide, pred_mean="mu", obs_name="y"))
     yield Row("r2, Bayesian", size, lambda: wide.mcmc.r2("mu", "y", kind="bayes"), residual)
 

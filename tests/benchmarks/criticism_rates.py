@@ -33,7 +33,7 @@ CASES = {
 
 
 @click.command()
-@click.option("--seeds", default=500)
+@click.option("--seeds", default=1000)
 def main(seeds):
     warnings.simplefilter("ignore")
     for name, case in CASES.items():

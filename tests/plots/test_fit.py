@@ -70,12 +70,19 @@ def test_statistics_by_name_quantile_and_function():
     run = regression(1, df=3)
     y = run.y.where(run.case != 0)
     figure = run.mcmc.plot.predictive("y_rep", y, stat=["sd", 0.75, np.ptp])
-    assert titles(figure) == ["sd of y_rep", "q75 of y_rep", "ptp of y_rep"]
+    assert titles(figure) == ["sd", "q75", "ptp"]
     expected = [y.std(ddof=1), y.quantile(0.75), y.max() - y.min()]
     np.testing.assert_allclose([line[0, 0] for line in lines(figure, "observed")], expected)
     above = (run.y_rep[..., 1:].std("case", ddof=1) > expected[0]).mean().item()
     assert titles(figure, "right")[::2] == [f"p = {above:.2f}", "p < 0.01"]
     assert_legible(figure)
+
+
+@pytest.mark.parametrize("stat", ["min", "median", "zeros", "sd"])
+def test_a_statistic_of_counts_has_every_replicate_in_a_bar_and_no_comb(stat):
+    (bars,) = parts(counts(0, 60).mcmc.plot.predictive("y_rep", "y", stat=stat), "replicated")
+    heights = bars.get_data().values
+    assert heights.sum() == 500 and heights[len(heights) // 4 : -len(heights) // 3].all()
 
 
 def test_one_name_finds_the_posteriors_or_the_priors_replicates_and_the_data():

@@ -54,17 +54,17 @@ def loo(run: xr.Dataset, name: Name = None, *, quiet: bool = False) -> xr.Datase
     pointwise = _per_observation(run, Estimator(psis.loo, 6), name)
     elpd, _, shapes, limits = (pointwise.numbers[..., column] for column in range(4))
     if not (quiet or pointwise.measurement.is_lazy):
-        warn_of_weights(shapes > limits, np.isnan(shapes) & ~np.isnan(elpd), pointwise.where)
+        warn_of_weights(shapes > limits, np.isnan(shapes) & ~np.isnan(elpd), pointwise.where, "Refit without each such observation, by loo(refit=model)")
     more = {key: pointwise.per_observation(column) for key, column in {"pareto_k": 2, "mcse_i": 4, "ess_i": 5}.items()}
     return with_reliability(_result(pointwise, "loo", **more, k_limit=pointwise.per_run(np.max, 3)))
 
 
-def warn_of_weights(high: np.ndarray, tied: np.ndarray, where: Callable[[np.ndarray], str]) -> None:
+def warn_of_weights(high: np.ndarray, tied: np.ndarray, where: Callable[[np.ndarray], str], remedy: str) -> None:
     """Warn of the observations whose leave-one-out weights have too high a Pareto k, or none."""
     if high.any():
         warn(
             f"LOO is unreliable: Pareto k is too high for {where(high)}. "
-            "Refit without each such observation, by loo(refit=model), or use a model that it surprises less."
+            f"{remedy}, or use a model that it surprises less."
         )
     if tied.any():
         warn(

@@ -62,7 +62,7 @@ class _Numbers:
                 spoilt |= (flags & EMPTY != 0) & seen.reshape(flags.shape)
             if spoilt.any():
                 warn(f"The log-likelihood is NaN or infinite for {where(spoilt)}, so the results there are NaN.")
-            warn_of_weights(shapes > limits, np.isnan(shapes) & ~np.isnan(limits), where)
+            warn_of_weights(shapes > limits, np.isnan(shapes) & ~np.isnan(limits), where, "Distrust the results there")
         return self.labelled(self.values[..., -_VERDICT])
 
 

@@ -18,6 +18,7 @@ from xrmcmc.plots.drawing.sheet import Caption, Grid, Sheet
 from xrmcmc.plots.selection.catalogue import Catalogue, caption_of
 from xrmcmc.plots.selection.elements import LARGEST, Source
 from xrmcmc.runs.conventions import DRAW, LOG_WEIGHT, PRIOR_ONLY, RESAMPLED_ATTRIBUTE, VARIANT, in_group
+from xrmcmc.runs.labels import within
 from xrmcmc.runs.variables import element_dims
 
 FEW, MANY = 40, 1000  # How many replicates get a curve each, and how many an interval or a statistic rests on.
@@ -37,7 +38,8 @@ class Case:
 
     @property
     def title(self) -> str:
-        return f"{self.key} in {self.source.name}" if self.source.name else str(self.key)
+        """The observations' name stands in for the one that `predict` gives to everything."""
+        return within(str(self.observed_name if self.key == "predicted" else self.key), self.source.name)
 
     @cached_property
     def size(self) -> int:

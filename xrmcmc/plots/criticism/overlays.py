@@ -11,22 +11,25 @@ from matplotlib.figure import Figure
 from xrmcmc.errors import count, require_choice, require_probability
 from xrmcmc.plots.criticism.cases import MANY, Case, panel_for_each, replicates_label
 from xrmcmc.plots.drawing import curves
-from xrmcmc.plots.drawing.densities import draw_densities, frame_densities
-from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_y
+from xrmcmc.plots.drawing.densities import frame_densities
+from xrmcmc.plots.drawing.sheet import Grid, Sheet, hide_y, label_y
 from xrmcmc.plots.drawing.style import (
     PALETTE,
     add_lines,
     limits_around,
     line_entries,
     number_ticks,
+    panel_width,
     text_colour,
     title_panel,
 )
 from xrmcmc.plots.selection.catalogue import caption_of
 from xrmcmc.plots.selection.elements import LARGEST, finite_sample
 from xrmcmc.plots.selection.samples import Sample
+from xrmcmc.runs.labels import within
 
 REPLICATED = PALETTE[4]
+_BINS = 30
 _MOST_STEPS = 500  # In an ECDF.
 _STATISTICS: dict[str, Callable[..., Any]] = {
     "mean": np.mean,
@@ -144,13 +147,31 @@ def statistics(cases: list[Case], sheet: Sheet, stat: Any) -> Figure:
             found = np.hstack([[function(batch) for _, function in wanted] for batch in case.replicates(MANY)])
         for (name, function), values, axes in zip(wanted, found, panels[row * len(wanted) :]):
             value = np.nan if case.observed is None else float(function(case.data[None])[0])
-            _draw_statistic(axes, f"{name} of {case.title}", values, value, case.is_prior)
+            _draw_statistic(axes, within(name, case.source.name), values, value, case.is_prior)
     return figure
 
 
+def _bin_edges(values: np.ndarray) -> np.ndarray:
+    """Bins for all but far outliers. Statistics of counts lie on a lattice, of which each bin gets as many points."""
+    low, high = np.quantile(values, [0.005, 0.995], method="nearest")
+    reach = (high - low) / 2 or np.inf
+    distinct = np.unique(values[(low - reach <= values) & (values <= high + reach)])
+    low, high = distinct[[0, -1]]
+    gaps = np.diff(distinct)
+    gaps = gaps[gaps > 1e-9 * max(abs(low), abs(high))]  # The rest is rounding.
+    step = gaps.min() if len(gaps) else (high - low) + (abs(low) / 100 or 1)
+    width = step * max(1, np.ceil((high - low) / step / _BINS))
+    return low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
+
+
 def _draw_statistic(axes: Any, title: str, values: np.ndarray, observed: float, is_prior: bool) -> None:
-    draw_densities(axes, [finite_sample(values, None)], [REPLICATED])
     known, remarks, alarm = values[~np.isnan(values)], [], False
+    if len(shown := known[abs(known) <= LARGEST]):
+        heights, edges = np.histogram(shown, _bin_edges(shown))
+        axes.stairs(heights, edges, fill=True, color=REPLICATED, alpha=0.6, gid="replicated")
+        axes.set(xlim=limits_around(edges[0], edges[-1], 0.03), ylim=(0, 1.05 * heights.max()))
+    number_ticks(axes.xaxis, int(panel_width(axes) * 1.5) + 1)
+    hide_y(axes)
     if abs(observed) <= LARGEST and len(known):
         add_lines(
             axes,
