@@ -8,14 +8,17 @@ import xarray as xr
 
 from xrmcmc import containers
 from xrmcmc.accessor.base import Base, Data
-from xrmcmc.comparison import dic, predictive
+from xrmcmc.comparison import dic, marginal_likelihood, predictive
 from xrmcmc.comparison.dic import HasDeviance
 from xrmcmc.comparison.terms import Name
 from xrmcmc.models.pymc.recognition import compiled_if_pymc
+from xrmcmc.refitting.outliers import loo_with_refits
 
 
 class Criteria(Base[Data]):
-    def loo(self, name: Name = None) -> xr.Dataset:
+    def loo(
+        self, name: Name = None, *, refit: Any = None, workers: Any = None, progress: bool = True, **options: Any
+    ) -> xr.Dataset:
         """How well the model predicts each observation when that is left out, by Pareto-smoothed importance sampling.
 
         Parameters
@@ -24,6 +27,11 @@ class Criteria(Base[Data]):
             The pointwise log-likelihood: a variable such as "log_lik_y", its observed variable "y", or a list of
             them. By default it is those that `select` named, or else `log_lik`, or else the only `log_lik_*`. Several
             are used together unasked only if they came from one ArviZ group.
+        refit
+            The model that made the run, or a dict of them by variant. It is sampled again without each observation
+            whose k is too high. The result then says which were `refitted`, and whether all the runs `converged`.
+        workers, progress, **options
+            As in `sample`, for the refits. By default they have the run's own settings, and start at its last draws.
 
         Returns
         -------
@@ -52,7 +60,13 @@ class Criteria(Base[Data]):
         >>> run.mcmc.derive(log_lik=lambda d: -((y - d["mu"]) ** 2) / 18).loo()["elpd"].round(1).item()
         -0.3
         """
-        return containers.apply(containers.as_log_likelihood(self._source), partial(predictive.loo, name=name))
+        source = containers.as_log_likelihood(self._source)
+        if refit is not None:
+            refitted = partial(loo_with_refits, name=name, options=options, workers=workers, progress=progress)
+            return containers.with_models(source, refitted, refit)
+        if options or workers is not None:
+            raise TypeError(f"loo takes {next(iter(options), 'workers')}= only for refits, together with refit=model.")
+        return containers.apply(source, partial(predictive.loo, name=name))
 
     def waic(self, name: Name = None) -> xr.Dataset:
         """The widely applicable information criterion, on the log scale. `loo` is the more robust.
@@ -112,3 +126,41 @@ class Criteria(Base[Data]):
         """
         model = compiled_if_pymc(model)
         return containers.with_models(containers.as_log_likelihood(self._source), partial(dic.dic, name=name), model)
+
+    def evidence(self) -> xr.Dataset:
+        """The log evidence, or marginal likelihood, of a run from `sample(model, temperatures=...)`.
+
+        The prior must be proper, and given apart from the likelihood. Its constants do not matter, and those of the
+        likelihood do. The difference between two models' figures is the log of their Bayes factor.
+
+        Returns
+        -------
+        xarray.Dataset
+            `log_evidence` and its Monte Carlo standard error `mcse`. They are NaN for a variant that has none.
+
+        Raises
+        ------
+        ValueError
+            If no run's ladder leads to a proper prior, or the draws are weighted.
+
+        Warns
+        -----
+        MCMCWarning
+            If neighbouring rungs hardly overlap, or the chains disagree on the evidence or on the prior.
+
+        References
+        ----------
+        Meng and Wong (1996), Simulating ratios of normalizing constants via a simple identity: a theoretical
+        exploration. Statistica Sinica 6(4).
+
+        Examples
+        --------
+        With a uniform prior, each number of heads in ten tosses has the probability 1/11.
+
+        >>> from xrmcmc import Model, Real, sample
+        >>> coin = Model({"p": Real(lower=0, upper=1)}, log_likelihood=lambda p: np.log(45 * p**8 * (1 - p) ** 2))
+        >>> found = sample(coin, temperatures="auto", seed=1).mcmc.evidence()
+        >>> round(float(np.exp(-found["log_evidence"])))
+        11
+        """
+        return containers.apply(self._source, marginal_likelihood.evidence)

@@ -52,6 +52,8 @@ def compare_runs(
             raise ValueError(f"These DICs have different penalties: {listed}. Compute all with their model, or none.")
         warn(f"These results mix {listed}. Folds are fitted to fewer observations, which lowers their elpd a little.")
     terms = _paired_terms(runs, {key: each.terms for key, each in scores.items() if each.terms is not None})
+    if len({pd.factorize(result["fold"].values.ravel())[0].tobytes() for result in results if "fold" in result}) > 1:
+        warn("These results of kfold have different folds, which adds noise to their differences. Use the same folds.")
     index = pd.Index(list(runs), name=VARIANT, tupleize_cols=False)
     score, keys = ("dic", ["dic", "p_d", "d_bar", "d_at_mean"]) if criterion == "dic" else ("elpd", ["elpd", "se", "p"])
     table = pd.DataFrame({key: [float(result.get(key, np.nan)) for result in results] for key in keys}, index)

@@ -16,6 +16,7 @@ from xrmcmc.runs.layout import with_kept_draws
 from xrmcmc.runs.variables import assigned, element_dims
 
 WAIC_LIMIT = 0.4
+_REFIT = "Refit without each such observation, by loo(refit=model)"
 
 
 def _per_observation(run: xr.Dataset, estimator: Estimator, name: Name) -> Pointwise:
@@ -54,12 +55,14 @@ def loo(run: xr.Dataset, name: Name = None, *, quiet: bool = False) -> xr.Datase
     pointwise = _per_observation(run, Estimator(psis.loo, 6), name)
     elpd, _, shapes, limits = (pointwise.numbers[..., column] for column in range(4))
     if not (quiet or pointwise.measurement.is_lazy):
-        warn_of_weights(shapes > limits, np.isnan(shapes) & ~np.isnan(elpd), pointwise.where, "Refit without each such observation, by loo(refit=model)")
+        warn_of_weights(shapes > limits, np.isnan(shapes) & ~np.isnan(elpd), pointwise.where)
     more = {key: pointwise.per_observation(column) for key, column in {"pareto_k": 2, "mcse_i": 4, "ess_i": 5}.items()}
     return with_reliability(_result(pointwise, "loo", **more, k_limit=pointwise.per_run(np.max, 3)))
 
 
-def warn_of_weights(high: np.ndarray, tied: np.ndarray, where: Callable[[np.ndarray], str], remedy: str) -> None:
+def warn_of_weights(
+    high: np.ndarray, tied: np.ndarray, where: Callable[[np.ndarray], str], remedy: str = _REFIT
+) -> None:
     """Warn of the observations whose leave-one-out weights have too high a Pareto k, or none."""
     if high.any():
         warn(
