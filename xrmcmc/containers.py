@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from itertools import chain
 from typing import Any, TypeAlias
 
 import pandas as pd
 import xarray as xr
 
 from xrmcmc.engine.results import under_variants
-from xrmcmc.errors import for_each_variant
+from xrmcmc.errors import for_each_variant, require_choice
 from xrmcmc.io.arviz.read import from_arviz, is_arviz_tree
 from xrmcmc.io.formats.dataframe import from_dataframe
-from xrmcmc.runs.conventions import LOG_WEIGHT, PARETO_K, STATISTICS_ATTRIBUTE, VARIANT
+from xrmcmc.io.tables.names import spellings
+from xrmcmc.runs.conventions import DRAW, LOG_WEIGHT, PARETO_K, STATISTICS_ATTRIBUTE, VARIANT
 from xrmcmc.runs.description import describe
-from xrmcmc.runs.operations import selection
+from xrmcmc.runs.operations import indexing, selection
+from xrmcmc.runs.operations.piping import with_evidence_of
 from xrmcmc.runs.variants import grouping
 from xrmcmc.runs.variants.keys import without_factors
 
@@ -88,15 +89,57 @@ def join_results(results: Mapping[str, Any]) -> Any:
     )
 
 
-def select(data: Container, names: list[Hashable], regex: str | None) -> Any:
+def select(data: Container, names: list[Hashable], regex: str | None, exclude: list[Hashable]) -> Any:
     """In a tree, a name need only be in some variant, and variants with none of the names drop out."""
-    runs = flatten(data)
+    runs, choices = flatten(data), partial(selection.Choices, spellings=spellings)
+    if isinstance(runs, dict):
+        return join_results(selection.select_in_each(for_each_variant(choices, runs), names, regex, exclude))
+    return _alike(data, selection.select_in_each({"": choices(runs)}, names, regex, exclude)[""])
+
+
+def index(data: Container, indexers: Mapping[Any, Any], *, by_label: bool, **options: Any) -> Any:
+    """In a tree, `variant` chooses among the children, and any other name need only be in some of them."""
+    runs, cut = flatten(data), partial(indexing.indexed, by_label=by_label, **options)
     if not isinstance(runs, dict):
-        return _alike(data, selection.select(runs, selection.matching(selection.selectable(runs), names, regex)))
-    choices = for_each_variant(selection.selectable, runs)
-    chosen = selection.matching(list(dict.fromkeys(chain.from_iterable(choices.values()))), names, regex)
-    own = {name: [each for each in chosen if each in run.data_vars] for name, run in runs.items()}
-    return join_results({name: selection.select(run, own[name]) for name, run in runs.items() if own[name]})
+        return _alike(data, cut(runs, indexers))
+    children = xr.DataArray(list(runs), {VARIANT: list(runs)})
+    if VARIANT in indexers:
+        children = (children.sel if by_label else children.isel)({VARIANT: indexers[VARIANT]})
+    runs = {name: runs[name] for name in children.values.ravel().tolist()}
+    known = dict.fromkeys(name for run in runs.values() for name in indexing.indexable(run, by_label))
+    for name in indexers:
+        require_choice("dimension", name, [VARIANT, *known])
+
+    def own(run: xr.Dataset) -> xr.Dataset:
+        has = indexing.indexable(run, by_label)
+        return cut(run, {name: indexer for name, indexer in indexers.items() if name in has and name != VARIANT})
+
+    results = for_each_variant(own, runs)
+    return join_results(results) if children.ndim else results[children.item()]
+
+
+def pipe(data: Container, function: Callable[[Any], Any]) -> tuple[Any, bool]:
+    """A function's result for the run, or for each of a tree's, and whether that holds draws."""
+    if isinstance(data, xr.DataArray):
+        result = function(data)
+        return result, _holds_draws(result)
+
+    def keeping_evidence(run: xr.Dataset) -> Any:
+        result = function(run)
+        if not _holds_draws(result) or isinstance(result, xr.DataTree):
+            return result
+        return with_evidence_of(run, flatten(result))  # type: ignore[arg-type]
+
+    results = over(flatten(data), keeping_evidence, dict)
+    if isinstance(results, dict) and results and all(map(_holds_draws, results.values())):
+        return join_results(results), True
+    return results, _holds_draws(results)
+
+
+def _holds_draws(data: Any) -> bool:
+    if isinstance(data, xr.Dataset | xr.DataArray):
+        return DRAW in data.dims or (DRAW in data.coords and data[DRAW].ndim > 0)
+    return isinstance(data, xr.DataTree)
 
 
 def groupby(data: Container, names: list[Hashable]) -> Any:

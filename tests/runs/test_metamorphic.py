@@ -2,6 +2,7 @@
 
 Each variant's numbers must equal those of the same run alone, unless the call refuses with a ValueError of ours,
 and a broken run must never pass. `python -m tests.runs.test_metamorphic 2000` sweeps more seeds and prints a tally.
+A second number is the first seed. From 5000 on, one of the `CHAINED` steps is taken too.
 """
 
 import sys
@@ -119,6 +120,23 @@ STEPS = {
     "select": lambda d: d.select("mu").warmup(),
     "derive": lambda d: d.derive(up=lambda run: run.mu > run.mu.mean()).warmup(),
 }
+# Steps that come before those. None may lose a fault, as all keep `mu`, the first two chains and the last draws.
+CHAINED = {
+    "sel chains": lambda d: d.sel(chain=[0, 1]),
+    "sel draws": lambda d: d.sel(draw=slice(5, None)),
+    "sel site": lambda d: d.sel(site="B"),
+    "isel": lambda d: d.isel(site=[1, 0], chain=slice(2)),
+    "item": lambda d: d["mu"],
+    "element": lambda d: d.select("mu", "theta[B]"),
+    "exclude": lambda d: d.select(exclude="theta[A]"),
+    "pipe array": lambda d: d.pipe(lambda run: run["mu"] if isinstance(run, xr.Dataset) else run),
+    "pipe arithmetic": lambda d: d.pipe(lambda run: run * 2 + 1),
+    "pipe square": lambda d: d.pipe(lambda run: run**2),
+    "pipe steps": lambda d: d.pipe(lambda run: run.mcmc.warmup()),
+    "extract": lambda d: d.extract().mcmc,
+    "stack": lambda d: d.pipe(lambda run: run.stack(sample=["chain", "draw"])),
+    "relabel": lambda d: d.relabel(by="theta"),
+}
 
 
 def is_ours(error):
@@ -134,7 +152,7 @@ def rows_of(table, name, dim):
     return own.rename(lambda label: label.replace(f"[{name}]", "").replace(f"{name},", "").replace(f",{name}", ""))
 
 
-def trial(seed, folder):
+def trial(seed, folder, chained=False):
     """The outcome for each variant of one random study, and the story of how it was treated."""
     rng = np.random.default_rng(seed)
     runs, faults = {}, {}
@@ -165,10 +183,12 @@ def trial(seed, folder):
     if "compare" in story and view == "xarray's frame" and story[0] != "combine":
         view = "whole"  # Such a table has neither NaN nor marks, so no trace of its padding is left.
     story += [view, step := pick(rng, STEPS)]
+    story += [first := pick(rng, CHAINED)] if chained else []
+    steps = (lambda draws: STEPS[step](CHAINED[first](draws))) if chained else STEPS[step]
     evidence_is_gone = {"compare": FAULTS, "array": ("divergence",), "subset": ("divergence",)}
     gone = {fault for change in story for fault in evidence_is_gone.get(change, ())}
     return {
-        name: outcome(data, dim, name, alone[name], view, STEPS[step], faults[name] not in (None, *gone), faults[name])
+        name: outcome(data, dim, name, alone[name], view, steps, faults[name] not in (None, *gone), faults[name])
         for name in runs
     }, story
 
@@ -216,6 +236,16 @@ def test_each_variant_equals_itself_alone_or_the_call_refuses(first, tmp_path):
     assert tally["equal"] > 0.6 * tally.total()
 
 
+@pytest.mark.parametrize("first", [5000, *(pytest.param(n, marks=pytest.mark.slow) for n in (5020, 5040, 5060, 5080))])
+def test_steps_that_choose_or_rearrange_lose_no_mark_or_fault(first, tmp_path):
+    tally = Counter()
+    for seed in range(first, first + 20):
+        outcomes, story = trial(seed, tmp_path, chained=True)
+        assert not any(result.isupper() for result in outcomes.values()), (seed, story, outcomes)
+        tally.update(outcomes.values())
+    assert tally["equal"] > 0.4 * tally.total()
+
+
 @pytest.mark.parametrize(
     ("seed", "expected"),
     [
@@ -234,7 +264,7 @@ if __name__ == "__main__":
     total = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         for number in range(int(sys.argv[2]) if sys.argv[2:] else 0, int(sys.argv[1])):
-            results, how = trial(number, Path(scratch))
+            results, how = trial(number, Path(scratch), chained=number >= 5000)
             total.update(results.values())
             if any(result.isupper() for result in results.values()):
                 print(number, how, results, flush=True)

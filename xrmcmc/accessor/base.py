@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from html import escape
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pandas as pd
 import xarray as xr
@@ -27,6 +27,19 @@ class Base(Generic[Data]):
         100
         """
         return containers.flatten(self._source) if isinstance(self._source, pd.DataFrame) else self._source  # type: ignore[return-value]
+
+    if not TYPE_CHECKING:  # Type checkers would take every name for an attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            if hasattr(type(self), name):  # A property has raised an AttributeError, which must not be hidden.
+                return object.__getattribute__(self, name)
+            hint = ""
+            if not name.startswith("_"):
+                if hasattr(xr.Dataset, name) or hasattr(type(self._source), name):
+                    hint = f" It is xarray's: use .data.{name}, and then .mcmc to go on."
+                elif name in getattr(self._source, "variables", ()):
+                    hint = f" For the array use .data[{name!r}]; to go on with its draws, [{name!r}]."
+            raise AttributeError(f"Draws has no attribute {name!r}.{hint}", name=name, obj=self)
 
     def __repr__(self) -> str:
         return "\n".join(["<xrmcmc.Draws>", *containers.described(self._source)])

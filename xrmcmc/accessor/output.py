@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
@@ -12,7 +12,7 @@ import xarray as xr
 from xrmcmc import containers
 from xrmcmc.accessor.base import Base, Data
 from xrmcmc.io.arviz.write import to_datatree
-from xrmcmc.summaries import frames
+from xrmcmc.summaries import extraction, frames
 
 if TYPE_CHECKING:
     from xrmcmc.plots import Plots
@@ -108,6 +108,30 @@ class Output(Base[Data]):
         ['mu', 'theta[0]', 'theta[1]']
         """
         return frames.to_dataframe(containers.flatten(self._source), form=form)
+
+    def extract(self, n: int | None = None, *, seed: Any = None) -> Data:
+        """The kept draws of all chains, pooled along the dimension `sample`, for use outside this package.
+
+        Parameters
+        ----------
+        n
+            How many draws each run gives, chosen at random without repeats and left in their order; by default all.
+        seed
+            Anything that `numpy.random.default_rng` takes.
+
+        Returns
+        -------
+        xarray object
+            Without marked warm-up or padding, except that variants with fewer draws end in NaN. The coordinates
+            `chain` and `draw` say where each came from, so `.mcmc` works on it too. A weighted run goes through
+            `resample` first, so that the draws weigh the same.
+
+        Examples
+        --------
+        >>> run.mcmc.extract(100, seed=1)["theta"].shape
+        (100, 2)
+        """
+        return self._alike(extraction.extract, n=n, seed=seed)
 
     def to_datatree(self) -> xr.DataTree:
         """The run in ArviZ's groups, with any marked warm-up in groups of its own.

@@ -5,6 +5,7 @@ import xarray as xr
 
 from xrmcmc.errors import first_few
 from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, PARENT_CHAIN
+from xrmcmc.runs.operations.unstacking import pooled_dim, unstacked
 from xrmcmc.runs.variables import with_draws
 
 _DRAW_ALIASES = ("draws", "iteration", "iter", "step", "sample", "samples", "time")
@@ -20,7 +21,9 @@ def as_run_with_labels(run: xr.Dataset) -> tuple[xr.Dataset, np.ndarray]:
     """`as_run`, and its draw labels as numbers. The negative ones mark warm-up."""
     sizes = run.sizes
     if DRAW not in sizes:
-        raise ValueError(_no_draw_dimension(run))
+        if (pooled := pooled_dim(run)) is None or not sizes[pooled]:
+            raise ValueError(_no_draw_dimension(run))
+        return as_run_with_labels(unstacked(run, pooled))
     if not sizes[DRAW] or not sizes.get(CHAIN, 1):
         raise ValueError("There are no draws: the chain or draw dimension is empty. Check the slice or the file.")
     if HALF in sizes or HALF in run.variables or PARENT_CHAIN in sizes or PARENT_CHAIN in run.variables:
@@ -63,7 +66,7 @@ def _no_draw_dimension(run: xr.Dataset) -> str:
     dims = list(run.sizes)
     found = f"There is no 'draw' dimension; the dimensions are {first_few(map(repr, dims), shown=12) or 'none'}."
     if DRAW in run.coords and run.variables[DRAW].ndim == 1:
-        return f"{found} 'draw' is stacked: use .unstack(), or .to_dataframe().mcmc."
+        return f"{found} 'draw' is stacked, and not with 'chain' alone: use .unstack(), or .to_dataframe().mcmc."
     others = [dim for dim in dims if dim != CHAIN and str(dim).lower() not in (CHAIN, *_CHAIN_ALIASES)]
     named = [dim for dim in others if str(dim).lower() in (DRAW, *_DRAW_ALIASES)]
     guess = {next(iter(named), max(others, key=run.sizes.__getitem__, default="iteration")): DRAW}

@@ -119,3 +119,14 @@ def select_groups(groups: dict[str, Group], wanted: Collection[Hashable] | None)
 def column_order(groups: dict[str, Group]) -> np.ndarray:
     """The columns of every group in turn."""
     return np.concatenate([np.empty(0, np.int64), *(group.columns for group in groups.values())])
+
+
+def spellings(name: str) -> list[str]:
+    """The labels that a column's name may stand for, itself first.
+
+    >>> spellings("b.1.2"), spellings("b[1, 2]")
+    (['b.1.2', 'b[1,2]'], ['b[1, 2]', 'b[1,2]'])
+    """
+    splits = [_split(name, style) for style in ("stan", "table")]
+    labels = [f"{stem}[{','.join(map(str.strip, indices.split(',')))}]" for stem, indices in splits if indices]
+    return list(dict.fromkeys([name, *labels]))

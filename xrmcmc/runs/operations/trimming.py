@@ -133,6 +133,15 @@ def _least_step(lengths: np.ndarray, most: int) -> int:
     return step
 
 
+def with_warmup_known(runs: Runs) -> Runs:
+    """The same runs, marked so that chains with marked warm-up still know their kept draws once it is cut off."""
+    if runs.labels[0] >= 0:
+        return runs
+    known = runs.holding(runs.data)
+    known.marks = runs.marks.but(warmup_removed=runs.marks.warmup_removed | runs.present[..., runs.labels < 0].any(2))
+    return known
+
+
 def without_marked_warmup(runs: Runs) -> xr.Dataset:
     """The runs from draw label 0 on, with their marks."""
     return keep_draws(runs, runs.present & (runs.labels >= 0), runs.marks)
