@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeGuard
 
-import pandas as pd
 import xarray as xr
 
 from xrmcmc.accessor import Draws
@@ -23,7 +22,7 @@ from xrmcmc.runs.variables import run_dims
 from xrmcmc.runs.variants.combine import combine_keyed, declare_padding, with_factors
 from xrmcmc.runs.variants.each import each_run
 from xrmcmc.runs.variants.keys import Key, keys_in, keys_of, require_distinct, stored_key
-from xrmcmc.summaries.display import shown
+from xrmcmc.summaries.display import Table, shown
 from xrmcmc.summaries.showing.digits import OF_CRITERIA
 
 Variants = Mapping[Any, Any] | Sequence[Any] | str | os.PathLike[str] | xr.Dataset | xr.DataTree
@@ -91,7 +90,7 @@ def combine(
 
 def compare(
     runs: Variants, *, criterion: str = "loo", models: Mapping[Any, HasDeviance] | None = None, name: Name = None
-) -> pd.DataFrame:
+) -> Table:
     """Rank model variants by how well they predict the same observations.
 
     Parameters

@@ -17,6 +17,7 @@ import xarray as xr
 import xrmcmc
 from tests.simulate import DATA, ar1, labelled_run, run_of
 from xrmcmc.cli.commands import main
+from xrmcmc.runs.variants.keys import keys_of
 
 CENTRED, NONCENTRED = (str(DATA / "eight_schools" / f"{form}_*.csv") for form in ("centred", "noncentred"))
 pytestmark = pytest.mark.filterwarnings("default::xrmcmc.MCMCWarning")
@@ -238,3 +239,19 @@ def test_json_has_the_findings_as_data(command):
     divergent = xrmcmc.load(CENTRED).divergent__
     assert (finding["kind"], finding["role"]) == ("divergences", "problem")
     assert finding["details"]["transitions"] == divergent.sum()
+
+
+def test_elements_in_the_files_own_spelling_and_tables_for_papers(command):
+    rows = command("summary", CENTRED, "-v", "theta.2", "-v", "tau", "-f", "json").json()["table"]
+    assert [row["parameter"] for row in rows] == ["theta[2]", "tau"]
+    assert command("check", CENTRED, "-v", "theta.2", "--min-ess", 0, "--max-rhat", 2).status == 1  # It diverged.
+    table = xrmcmc.load(CENTRED).mcmc.select(exclude="theta").summary(circular={"mu": 24})
+    result = command("summary", CENTRED, "-x", "theta", "--circular", "mu=24", "--compact", "-f", "latex")
+    assert result.out == table.compact().to_latex() and "1,000 draws kept" in result.err
+
+
+def test_the_folder_of_a_study_is_variants_and_not_chains(command, tmp_path):
+    for seed, key in enumerate(keys_of([1, 2], "n")):
+        labelled_run(seed).assign_attrs(key.attributes).mcmc.save(f"{seed}.nc")
+    rows = command("summary", tmp_path, "-v", "mu", "-f", "json").json()["table"]
+    assert [(row["n"], row["parameter"]) for row in rows] == [(1, "mu"), (2, "mu")]

@@ -76,7 +76,7 @@ def test_cutting_off_marked_warmup_leaves_the_rest_known_to_be_kept():
 def test_sel_by_factors():
     assert STUDY.mcmc.sel(prior="wide", n=[2]).summary().index[0] == ("wide", 2, "mu")
     assert STUDY.mcmc.groupby("n").sel(n=slice(2, None)).data.prior.values.tolist() == ["wide", "narrow"]
-    with pytest.raises(ValueError, match="Unknown prior 'flat'. Choose from 'wide', 'narrow'"):
+    with pytest.raises(ValueError, match=r"Unknown prior 'flat'\. Choose from 'wide', 'narrow'"):
         STUDY.mcmc.sel(prior="flat")
 
 
@@ -155,7 +155,9 @@ def test_extract_gives_whole_draws_and_says_where_they_came_from():
     for name in ("mu", "theta"):
         np.testing.assert_array_equal(some[name], GOOD[name].values[some.chain, some.draw])
     xr.testing.assert_identical(some, GOOD.mcmc.extract(150, seed=1))
-    assert some.mcmc.mean().mu == pytest.approx(some.mu.mean().item()) and not some.equals(GOOD.mcmc.extract(150, seed=2))
+    assert some.mcmc.mean().mu == pytest.approx(some.mu.mean().item()) and not some.equals(
+        GOOD.mcmc.extract(150, seed=2)
+    )
     xr.testing.assert_equal(GOOD.mu.mcmc.extract(150, seed=1), some.mu)
 
 

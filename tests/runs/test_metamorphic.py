@@ -86,6 +86,11 @@ def through_a_file(data, folder):
     return xrmcmc.load(path)
 
 
+def numbers(data):
+    """xarray's frame makes a column of text of a label."""
+    return data.drop_vars([n for n, v in getattr(data, "data_vars", {}).items() if v.dtype.kind in "OU"])
+
+
 def having(data, name):
     return name in data.dims
 
@@ -130,8 +135,8 @@ CHAINED = {
     "element": lambda d: d.select("mu", "theta[B]"),
     "exclude": lambda d: d.select(exclude="theta[A]"),
     "pipe array": lambda d: d.pipe(lambda run: run["mu"] if isinstance(run, xr.Dataset) else run),
-    "pipe arithmetic": lambda d: d.pipe(lambda run: run * 2 + 1),
-    "pipe square": lambda d: d.pipe(lambda run: run**2),
+    "pipe arithmetic": lambda d: d.pipe(lambda run: numbers(run) * 2 + 1),
+    "pipe square": lambda d: d.pipe(lambda run: numbers(run) ** 2),
     "pipe steps": lambda d: d.pipe(lambda run: run.mcmc.warmup()),
     "extract": lambda d: d.extract().mcmc,
     "stack": lambda d: d.pipe(lambda run: run.stack(sample=["chain", "draw"])),

@@ -12,6 +12,8 @@ from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.functions import Function
 from xrmcmc.models.pymc.recognition import simulators_if_pymc
 from xrmcmc.summaries import dependence, expectation, pooled, prediction, table, transitions
+from xrmcmc.summaries.circular import Circular
+from xrmcmc.summaries.display import Table
 
 
 class Summaries(Base[Data]):
@@ -24,7 +26,8 @@ class Summaries(Base[Data]):
         ess: str | Sequence[str] = ("bulk", "tail"),
         mcse: str = "mean",
         per_chain: bool = False,
-    ) -> pd.DataFrame:
+        circular: Circular = None,
+    ) -> Table:
         """A table of each element's estimates, their Monte Carlo errors, ESS and R-hat.
 
         Parameters
@@ -37,12 +40,16 @@ class Summaries(Base[Data]):
             The methods, as in `Draws.rhat`, `Draws.ess` and `Draws.mcse`. Each of `ess` gets a column.
         per_chain
             Whether each chain gets a row of its own.
+        circular
+            The variables that are angles in radians: a name, a list, or True for all. Or a dict from names to
+            periods, such as 360 or 24. They get the circular mean and sd. For the other columns the circle is cut
+            opposite the mean, so an interval may reach past the end of the draws' range.
 
         Returns
         -------
         pandas.DataFrame
             A row for each element that is not absent, at full precision. It is shown with only the digits that
-            the Monte Carlo error supports.
+            the Monte Carlo error supports, and exported with them too: see `Table`.
 
         Examples
         --------
@@ -50,10 +57,15 @@ class Summaries(Base[Data]):
         ['mean', 'sd', 'q50', 'mcse_mean', 'mcse_sd', 'ess_bulk', 'ess_tail', 'rhat']
         """
         options = {"quantiles": quantiles, "hdi": hdi, "rhat": rhat, "ess": ess, "mcse": mcse, "per_chain": per_chain}
-        return self._apply(table.summary, **options)
+        return self._apply(table.summary, circular=circular, **options)
 
-    def mean(self) -> Data:
+    def mean(self, *, circular: Circular = None) -> Data:
         """The posterior mean, pooled over chains.
+
+        Parameters
+        ----------
+        circular
+            The variables that go round, as in `summary`.
 
         Returns
         -------
@@ -65,10 +77,15 @@ class Summaries(Base[Data]):
         >>> run.mcmc.mean()["mu"].round(1).item()
         3.0
         """
-        return self._alike(pooled.mean)
+        return self._alike(pooled.mean, circular=circular)
 
-    def sd(self) -> Data:
+    def sd(self, *, circular: Circular = None) -> Data:
         """The posterior standard deviation, pooled over chains.
+
+        Parameters
+        ----------
+        circular
+            The variables that go round, as in `summary`.
 
         Returns
         -------
@@ -80,10 +97,15 @@ class Summaries(Base[Data]):
         >>> run.mcmc.sd()["mu"].round(1).item()
         1.0
         """
-        return self._alike(pooled.sd)
+        return self._alike(pooled.sd, circular=circular)
 
-    def median(self) -> Data:
+    def median(self, *, circular: Circular = None) -> Data:
         """The posterior median, pooled over chains.
+
+        Parameters
+        ----------
+        circular
+            The variables that go round, as in `summary`.
 
         Returns
         -------
@@ -95,15 +117,17 @@ class Summaries(Base[Data]):
         >>> run.mcmc.median()["mu"].round(1).item()
         3.0
         """
-        return self._alike(pooled.median)
+        return self._alike(pooled.median, circular=circular)
 
-    def quantile(self, q: float | Sequence[float]) -> Data:
+    def quantile(self, q: float | Sequence[float], *, circular: Circular = None) -> Data:
         """Posterior quantiles, pooled over chains and interpolated linearly, as NumPy does by default.
 
         Parameters
         ----------
         q
             One probability or several, strictly between 0 and 1.
+        circular
+            The variables that go round, as in `summary`.
 
         Returns
         -------
@@ -115,9 +139,11 @@ class Summaries(Base[Data]):
         >>> run.mcmc.quantile([0.16, 0.84])["mu"].round(1).values
         array([2., 4.])
         """
-        return self._alike(pooled.quantile, q=q)
+        return self._alike(pooled.quantile, q=q, circular=circular)
 
-    def interval(self, prob: float | Sequence[float] = 0.95, *, kind: str = "equal_tailed") -> Data:
+    def interval(
+        self, prob: float | Sequence[float] = 0.95, *, kind: str = "equal_tailed", circular: Circular = None
+    ) -> Data:
         """Credible intervals, pooled over chains.
 
         Parameters
@@ -126,6 +152,8 @@ class Summaries(Base[Data]):
             The probability that an interval holds, or several.
         kind
             "equal_tailed" leaves as much out on each side. "hdi" is the narrowest interval, and presumes one mode.
+        circular
+            The variables that go round, as in `summary`.
 
         Returns
         -------
@@ -142,7 +170,7 @@ class Summaries(Base[Data]):
         >>> run.mcmc.interval()["mu"].round().values
         array([1., 5.])
         """
-        return self._alike(pooled.interval, prob=prob, kind=kind)
+        return self._alike(pooled.interval, prob=prob, kind=kind, circular=circular)
 
     def cov(self) -> pd.DataFrame:
         """The posterior covariance of every pair of elements, of which there may be 20,000.
@@ -174,7 +202,7 @@ class Summaries(Base[Data]):
         """
         return self._apply(dependence.corr)
 
-    def expect(self, function: Function | None = None, /, **named: Function) -> pd.DataFrame:
+    def expect(self, function: Function | None = None, /, **named: Function) -> Table:
         """The posterior mean of any function of the draws; of a condition, its probability.
 
         Parameters

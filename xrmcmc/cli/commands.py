@@ -14,8 +14,8 @@ import pandas as pd
 
 from xrmcmc import variants
 from xrmcmc.accessor import Draws
-from xrmcmc.cli.inputs import TABLE_OPTIONS, Reading, named_paths, table_options
-from xrmcmc.cli.output import FORMATS, as_csv, as_json, as_text, emit, one_line, write_csv
+from xrmcmc.cli.inputs import TABLE_OPTIONS, Reading, named_paths, periods, table_options
+from xrmcmc.cli.output import FORMATS, MARKUP, as_csv, as_json, as_text, emit, one_line, write_csv
 from xrmcmc.containers import flatten
 from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.errors import first_few, warn
@@ -23,17 +23,22 @@ from xrmcmc.io.archives import ARCHIVE_SUFFIXES
 from xrmcmc.io.atomic import replacing
 from xrmcmc.io.load import FORMATS as INPUT_FORMATS
 from xrmcmc.runs.conventions import DRAW, is_statistic
-from xrmcmc.summaries.display import footnotes
+from xrmcmc.summaries.display import footnotes, shown
 from xrmcmc.version import __version__
 
 PASSED, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _Command = Callable[..., Any]
 
 _files = click.argument("files", nargs=-1, required=True)
-_variables = click.option(
-    "-v", "--var", "variables", multiple=True, metavar="NAME", help="Only this variable; repeatable."
+_only = click.option(
+    "-v", "--var", "variables", multiple=True, metavar="NAME", help="Only this variable or element; repeatable."
 )
+_without = click.option("-x", "--exclude", multiple=True, metavar="NAME", help="Not this one; repeatable.")
 _style = click.option("-f", "--format", "style", type=click.Choice(FORMATS), default="text", help="How to print.")
+
+
+def _variables(command: _Command) -> _Command:
+    return _only(_without(command))
 
 
 def _table_options(command: _Command) -> _Command:
@@ -70,11 +75,10 @@ def _reads(warmup: str = "auto") -> Callable[[_Command], _Command]:
         @click.option("--lazy", is_flag=True, help="Work through the draws in pieces; needs dask.")
         @_table_options
         @wraps(command)
-        def reading(
-            warmup: str, input_format: str | None, lazy: bool, variables: Sequence[str] = (), **rest: Any
-        ) -> Any:
+        def reading(warmup: str, input_format: str | None, lazy: bool, **rest: Any) -> Any:
             table = table_options({name: rest.pop(name) for name in TABLE_OPTIONS})
-            return command(Reading(warmup, input_format, lazy, variables, table), **rest)
+            chosen = rest.pop("variables", ()), rest.pop("exclude", ())
+            return command(Reading(warmup, input_format, lazy, *chosen, table), **rest)
 
         return reading
 
@@ -86,8 +90,8 @@ def _reads(warmup: str = "auto") -> Callable[[_Command], _Command]:
 def commands() -> None:
     """Summarise, check, report on, compare and convert MCMC output.
 
-    FILES are the chains of one run: paths, patterns or a folder. The exit status is 0 on success, 1 when
-    a run fails `check`, and 2 on bad input.
+    FILES are the chains of one run, as paths, patterns or a folder; or else the folder of a study. The exit
+    status is 0 on success, 1 when a run fails `check`, and 2 on bad input.
     """
 
 
@@ -95,7 +99,10 @@ def _print(table: pd.DataFrame, style: str, runs: list[str], text: str | None = 
     if style == "json":
         emit(as_json(table, **{"notes": footnotes(table), **fields}, runs=runs))
         return
-    emit("\n".join(map(one_line, runs)), aside=style == "csv")
+    emit("\n".join(map(one_line, runs)), aside=style != "text")
+    if style in MARKUP:
+        emit(getattr(shown(table, {}), f"to_{style}")().rstrip("\n"))
+        return
     emit(as_csv(table) if style == "csv" else f"\n{text or as_text(table)}")
     if notes := footnotes(table):
         emit("\n".join(map(one_line, notes)), aside=style == "csv")
@@ -108,11 +115,22 @@ def _print(table: pd.DataFrame, style: str, runs: list[str], text: str | None = 
 @click.option("-q", "--quantile", type=float, multiple=True, default=(0.025, 0.5, 0.975), help="Repeatable.")
 @click.option("--hdi", type=float, help="Add the highest-density interval of this probability.")
 @click.option("--per-chain", is_flag=True, help="A row for each chain.")
+@click.option("--circular", multiple=True, metavar="NAME[=PERIOD]", help="An angle, in radians by default; repeatable.")
+@click.option("--compact", is_flag=True, help="Only each mean with its interval, as in 0.74 (0.48, 1.01).")
 @_reads()
-def summary(reading: Reading, files: Sequence[str], style: str, quantile: Sequence[float], **options: Any) -> None:
+def summary(
+    reading: Reading,
+    files: Sequence[str],
+    style: str,
+    quantile: Sequence[float],
+    circular: Sequence[str],
+    compact: bool,
+    **options: Any,
+) -> None:
     """Print estimates, their errors, ESS and R-hat."""
     data, runs = reading.read(files)
-    _print(Draws(data).summary(quantiles=quantile, **options), style, runs)
+    table = Draws(data).summary(quantiles=quantile, circular=periods(circular), **options)
+    _print(table.compact() if compact else table, style, runs)
 
 
 @commands.command()
@@ -135,7 +153,7 @@ def check(reading: Reading, files: Sequence[str], style: str, **limits: Any) -> 
     findings = [{"kind": f.kind, "role": f.role, "variant": f.variant, "details": f.details} for f in verdict.findings]
     text = verdict.text("--format csv")
     _print(verdict.table, style, runs, text, **{name: getattr(verdict, name) for name in fields}, findings=findings)
-    if style == "csv":  # The rows may all pass in a run that fails.
+    if style not in ("text", "json"):  # The rows may all pass in a run that fails.
         emit("\n".join(map(one_line, [verdict.headline, *verdict.problems])), aside=True)
     return PASSED if verdict.ok else FAILED
 

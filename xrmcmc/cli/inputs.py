@@ -1,8 +1,9 @@
 """From the command's arguments to runs without their warm-up, and an account of what was dropped."""
 
+import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ import xarray as xr
 from xrmcmc.accessor import Draws
 from xrmcmc.containers import flatten
 from xrmcmc.errors import count
+from xrmcmc.io.archives import is_study
 from xrmcmc.io.load import load
 from xrmcmc.io.paths import expand
 from xrmcmc.runs.description import draws_per_chain
 from xrmcmc.runs.labels import run_names
 from xrmcmc.runs.layout import Layout, Runs
+from xrmcmc.variants import combine
 
 _ROLES = ("chain", "draw", "weight")
 TABLE_OPTIONS = ("sep", "decimal", "encoding", "header", "names", "chains", *_ROLES, *(f"no_{r}" for r in _ROLES))
@@ -30,14 +33,19 @@ class Reading:
     input_format: str | None
     lazy: bool
     variables: Sequence[str]
+    excluded: Sequence[str]
     table: Mapping[str, Any]
 
     def read(self, paths: Sequence[str], name: str = "", *, keep_marked: bool = False) -> tuple[Any, list[str]]:
         """The data, and a line on each run. With `keep_marked`, marked warm-up stays where no other needs dropping."""
         options = warmup_options(self.warmup)
-        data = load(list(paths), format=self.input_format, chunks="auto" if self.lazy else None, **self.table)
-        if self.variables:
-            data = Draws(data).select(*self.variables).data
+        chunks = "auto" if self.lazy else None
+        if len(paths) == 1 and is_study(paths[0]):
+            data: Any = combine(paths[0], chunks=chunks)
+        else:
+            data = load(list(paths), format=self.input_format, chunks=chunks, **self.table)
+        if self.variables or self.excluded:
+            data = Draws(data).select(*self.variables, exclude=list(self.excluded)).data
         before = _sizes(data)
         needs_nothing = options == {} and keep_marked and all(size.is_marked for size in before.values())
         if options is not None and not needs_nothing:
@@ -61,6 +69,24 @@ def table_options(given: Mapping[str, Any]) -> dict[str, Any]:
         if given.get(f"no_{role}") and options.setdefault(role, False):
             raise ValueError(f"--{role} and --no-{role} contradict each other. Give one of them.")
     return options
+
+
+def periods(arguments: Sequence[str]) -> dict[Hashable, float]:
+    """The option `circular` of `summary`.
+
+    >>> periods(["hour=24"])
+    {'hour': 24.0}
+    """
+    found: dict[Hashable, float] = {}
+    for argument in arguments:
+        name, _, period = argument.partition("=")
+        try:
+            found[name] = float(period) if period else math.tau
+        except ValueError:
+            raise ValueError(
+                f"--circular takes a name, or a name and a period as in hour=24, not {argument!r}."
+            ) from None
+    return found
 
 
 def warmup_options(text: str) -> dict[str, Any] | None:

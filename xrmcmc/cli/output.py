@@ -13,7 +13,8 @@ import pandas as pd
 
 from xrmcmc.summaries.display import formatted
 
-FORMATS = ("text", "csv", "json")
+MARKUP = ("latex", "markdown", "html")
+FORMATS = ("text", "csv", "json", *MARKUP)
 _FORMULA = re.compile(r"\s*[=+@-]|\t")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _CELLS_AT_ONCE = 1 << 20

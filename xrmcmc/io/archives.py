@@ -13,9 +13,11 @@ import numpy as np
 
 from xrmcmc.errors import first_few, warn
 from xrmcmc.io.netcdf.chunks import VARIANTS_BYTES
+from xrmcmc.io.netcdf.read import read_netcdf
 from xrmcmc.io.netcdf.segments import is_unfinished
 from xrmcmc.io.paths import PathLike, expand
 from xrmcmc.runs.cells import at_once
+from xrmcmc.runs.conventions import KEY_ATTRIBUTE
 from xrmcmc.runs.variants.stacking import Frame, Places
 
 ARCHIVE_SUFFIXES = (".nc", ".nc4", ".netcdf")
@@ -35,6 +37,12 @@ def archives_at(path: PathLike) -> list[Path]:
     if waiting := [each.stem for each in sorted(place.glob("*.unfinished")) if is_unfinished(each.with_suffix(""))]:
         warn(f"Left out {first_few(waiting)}, whose sampling is unfinished. Repeat the call of sample to finish it.")
     return archives
+
+
+def is_study(path: PathLike) -> bool:
+    """Whether this is a folder whose archives are variants, and not the chains of one run."""
+    files = sorted(Path(path).expanduser().glob("*.nc")) if os.path.isdir(os.path.expanduser(path)) else []
+    return any(KEY_ATTRIBUTE in read_netcdf(file, [], None).attrs for file in files[:1])
 
 
 def gather_small(frame: Frame, places: Sequence[Places], arrays: Sequence[Any]) -> Any:

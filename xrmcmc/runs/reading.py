@@ -15,13 +15,17 @@ from xrmcmc.runs.conventions import (
     LOG_WEIGHT,
     MARKS,
     MARKS_COPY,
+    OWN_DRAW,
     PRESENT,
     VARIANT,
+    VARIANT_RECORD,
     WARMUP_REMOVED,
     is_mark,
 )
 from xrmcmc.runs.marks import COPIES, Marks, scope_of
 from xrmcmc.runs.variables import element_shape, is_lazy, run_dims, with_draws
+
+_ALWAYS_READ = (*MARKS, MARKS_COPY, LOG_WEIGHT, VARIANT_RECORD, OWN_DRAW)
 
 
 def read_marks(run: xr.Dataset, labels: np.ndarray) -> tuple[xr.Dataset, Marks]:
@@ -67,7 +71,7 @@ def read_marks(run: xr.Dataset, labels: np.ndarray) -> tuple[xr.Dataset, Marks]:
 
 def _with_marks_loaded(run: xr.Dataset) -> xr.Dataset:
     variables = run.variables
-    if lazy := [name for name in (*MARKS, MARKS_COPY, LOG_WEIGHT) if name in variables and is_lazy(variables[name])]:
+    if lazy := [name for name in _ALWAYS_READ if name in variables and is_lazy(variables[name])]:
         run = run.copy()
         for name in lazy:
             run.variables[name].load(**at_once())

@@ -38,7 +38,11 @@ def shown(frame: pd.DataFrame, digits: Mapping[str, str], notes: Sequence[str] =
     `digits` gives a column a format such as ".2f", or names the column that holds its error.
     """
     table = Table(frame)
-    table.attrs = {**frame.attrs, DIGITS: dict(digits), **({"notes": list(notes)} if notes else {})}
+    table.attrs = {
+        **frame.attrs,
+        DIGITS: {**frame.attrs.get(DIGITS, {}), **digits},
+        **({"notes": list(notes)} if notes else {}),
+    }
     return table
 
 
@@ -51,6 +55,8 @@ def footnotes(table: pd.DataFrame) -> list[str]:
         notes.append("The estimates are weighted.")
     if table.attrs.get("nested"):
         notes.append("Nested samples are not chains, so they have no MCSE, ESS or R-hat.")
+    if periods := table.attrs.get("periods"):
+        notes.append(f"Circular: {first_few(f'{name} (period {period:.4g})' for name, period in periods.items())}.")
     if absent := table.attrs.get("absent"):
         notes.append(f"Absent, being NaN in every draw: {first_few(absent['first'], absent['count'])}.")
     return [*notes, *table.attrs.get("notes", ())]
@@ -74,6 +80,11 @@ class Table(pd.DataFrame):
     """A DataFrame at full precision, which is shown and exported with the digits that its errors support.
 
     `summary`, `expect` and `compare` return one.
+
+    Parameters
+    ----------
+    data, index, columns, dtype, copy
+        As for any DataFrame.
 
     Examples
     --------

@@ -1,14 +1,16 @@
 """Posterior means, spreads, quantiles and intervals, pooled over chains."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from xrmcmc.engine.estimator import Estimator
-from xrmcmc.engine.measurement import per_element
 from xrmcmc.errors import require_choice, require_probability
 from xrmcmc.numerics.estimators import intervals
+from xrmcmc.summaries.circular import Angles, Circular, WithAngles
 
 INTERVALS = {"equal_tailed": intervals.equal_tailed, "hdi": intervals.highest_density}
 
@@ -21,29 +23,41 @@ def probabilities(what: str, values: float | Sequence[float]) -> np.ndarray:
     return np.reshape([require_probability(what, value) for value in given.flat], given.shape)
 
 
-def mean(run: xr.Dataset) -> xr.Dataset:
+def _pooled(
+    run: xr.Dataset,
+    estimator: Estimator,
+    circular: Circular,
+    attributes: Mapping[str, str],
+    coordinates: Mapping[str, Any] | None = None,
+    of_angles: Callable[[Angles], np.ndarray] | None = None,
+) -> xr.Dataset:
+    return WithAngles(run, estimator, circular, of_angles).announce().arrays(attributes, coordinates, keep_units=True)
+
+
+def mean(run: xr.Dataset, circular: Circular = None) -> xr.Dataset:
     estimator = Estimator(lambda block: block.pooled.mean, weights="use")
-    return per_element(run, estimator, {"statistic": "mean", "method": "pooled"}, keep_units=True)
+    return _pooled(run, estimator, circular, {"statistic": "mean", "method": "pooled"}, None, attrgetter("mean"))
 
 
-def sd(run: xr.Dataset) -> xr.Dataset:
+def sd(run: xr.Dataset, circular: Circular = None) -> xr.Dataset:
     estimator = Estimator(lambda block: block.pooled.sd, weights="use")
-    return per_element(run, estimator, {"statistic": "sd", "method": "pooled"}, keep_units=True)
+    return _pooled(run, estimator, circular, {"statistic": "sd", "method": "pooled"}, None, attrgetter("sd"))
 
 
-def median(run: xr.Dataset) -> xr.Dataset:
+def median(run: xr.Dataset, circular: Circular = None) -> xr.Dataset:
     estimator = Estimator(lambda block: block.pooled.quantiles(np.array([0.5])), weights="use")
-    return per_element(run, estimator, {"statistic": "median", "method": "linear"}, keep_units=True)
+    return _pooled(run, estimator, circular, {"statistic": "median", "method": "linear"})
 
 
-def quantile(run: xr.Dataset, q: float | Sequence[float]) -> xr.Dataset:
+def quantile(run: xr.Dataset, q: float | Sequence[float], circular: Circular = None) -> xr.Dataset:
     wanted = probabilities("q", q)
     estimator = Estimator(lambda block: block.pooled.quantiles(wanted.ravel()), wanted.size, weights="use")
-    attributes = {"statistic": "quantile", "method": "linear"}
-    return per_element(run, estimator, attributes, {"quantile": wanted}, keep_units=True)
+    return _pooled(run, estimator, circular, {"statistic": "quantile", "method": "linear"}, {"quantile": wanted})
 
 
-def interval(run: xr.Dataset, prob: float | Sequence[float] = 0.95, *, kind: str = "equal_tailed") -> xr.Dataset:
+def interval(
+    run: xr.Dataset, prob: float | Sequence[float] = 0.95, *, kind: str = "equal_tailed", circular: Circular = None
+) -> xr.Dataset:
     require_choice("kind of interval", kind, INTERVALS)
     wanted, formula = probabilities("prob", prob), INTERVALS[kind]
     estimator = Estimator(lambda block: formula(block.pooled, wanted.ravel()), 2 * wanted.size, weights="use")
@@ -51,4 +65,4 @@ def interval(run: xr.Dataset, prob: float | Sequence[float] = 0.95, *, kind: str
     attributes = {"statistic": "interval", "method": kind}
     if not wanted.ndim and "prob" in run.variables:  # A common name for a parameter.
         attributes["prob"] = str(coordinates.pop("prob"))
-    return per_element(run, estimator, attributes, coordinates, keep_units=True)
+    return _pooled(run, estimator, circular, attributes, coordinates)

@@ -8,10 +8,10 @@ import xarray as xr
 from xrmcmc.diagnostics.ess import ess_estimator, mcse_estimator
 from xrmcmc.diagnostics.rhat import rhat_estimator
 from xrmcmc.engine.estimator import Estimator
-from xrmcmc.engine.measurement import Measurement
 from xrmcmc.errors import require_probability
 from xrmcmc.numerics.block import Block
 from xrmcmc.numerics.estimators import intervals
+from xrmcmc.summaries.circular import Angles, Circular, WithAngles
 from xrmcmc.summaries.display import Table, table_of
 from xrmcmc.summaries.pooled import probabilities
 
@@ -25,6 +25,7 @@ def summary(
     ess: str | Sequence[str] = ("bulk", "tail"),
     mcse: str = "mean",
     per_chain: bool = False,
+    circular: Circular = None,
 ) -> Table:
     wanted = probabilities("quantiles", quantiles).ravel() if np.size(quantiles) else np.empty(0)
     parts: list[tuple[list[str], Callable[[Block], np.ndarray]]] = [
@@ -48,8 +49,16 @@ def summary(
             stop -= len(names)
         return out
 
-    measurement = Measurement(run, Estimator(estimate, len(columns), per_chain, weights="use"))
+    def of_angles(angles: Angles) -> np.ndarray:
+        out, error = estimate(angles.unrolled), mcse_estimator("mean", method=mcse)
+        own = [angles.mean, angles.sd, angles.error_of_mean(error), angles.error_of_sd(error)]
+        out[:, [columns.index(name) for name in ("mean", "sd", "mcse_mean", "mcse_sd")]] = np.column_stack(own)
+        return out
+
+    measurement = WithAngles(run, Estimator(estimate, len(columns), per_chain, weights="use"), circular, of_angles)
     table = table_of(measurement, columns)
+    if measurement.periods:
+        table.attrs["periods"] = {str(name): period for name, period in measurement.periods.items()}
     if rhat != "rank":
         table.attrs["rhat_method"] = rhat
     if measurement.runs.marks.ensemble.any():

@@ -118,8 +118,9 @@ def apply_chunks(run: xr.Dataset, chunks: Chunks) -> xr.Dataset:
 
             size = CHUNK_BYTES if chunks == "auto" else parse_bytes(chunks)
             own = dict(zip(variable.dims, block_shape(variable, size)))
-        changed[name] = variable.chunk(own)
-    return run.assign(changed)
+        if variable.chunks is None or any(variable.chunksizes[dim] != (size,) for dim, size in own.items()):
+            changed[name] = variable.chunk(own)
+    return run.assign(changed) if changed else run
 
 
 def require_chunks(chunks: Chunks) -> None:

@@ -23,11 +23,8 @@ def each_run(runs: Runs) -> list[tuple[str, xr.Dataset]]:
     dask has yet to compute them.
     """
     pieces = (one_run(runs, position) for position in range(len(runs)))
-    return list(
-        zip(
-            run_names(runs), (with_own_draws(without_absent(run)) for run in pieces) if holds_variants(runs) else pieces
-        )
-    )
+    alone = (with_own_draws(without_absent(run)) for run in pieces) if holds_variants(runs) else pieces
+    return list(zip(run_names(runs), alone))
 
 
 def as_alone(run: xr.Dataset) -> xr.Dataset:
@@ -85,8 +82,7 @@ def attributes_of(runs: Runs, position: int) -> dict[Any, Any]:
     if record is None or not set(record.dims) <= set(runs.dims):
         return dict(runs.data.attrs)
     index = dict(zip(runs.dims, np.unravel_index(position, runs.shape)))
-    texts = record.compute(**at_once()).values if is_lazy(record) else record.values
-    text = texts.item(tuple(index[dim] for dim in record.dims))
+    text = record.values.item(tuple(index[dim] for dim in record.dims))
     return {**runs.data.attrs, **(json.loads(text).get("attrs", {}) if isinstance(text, str) and text else {})}
 
 
