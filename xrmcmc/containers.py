@@ -101,7 +101,7 @@ def index(data: Container, indexers: Mapping[Any, Any], *, by_label: bool, **opt
     """In a tree, `variant` chooses among the children, and any other name need only be in some of them."""
     runs, cut = flatten(data), partial(indexing.indexed, by_label=by_label, **options)
     if not isinstance(runs, dict):
-        return _alike(data, cut(runs, indexers))
+        return _alike(data, cut(runs, indexers=indexers))
     children = xr.DataArray(list(runs), {VARIANT: list(runs)})
     if VARIANT in indexers:
         children = (children.sel if by_label else children.isel)({VARIANT: indexers[VARIANT]})
@@ -112,7 +112,7 @@ def index(data: Container, indexers: Mapping[Any, Any], *, by_label: bool, **opt
 
     def own(run: xr.Dataset) -> xr.Dataset:
         has = indexing.indexable(run, by_label)
-        return cut(run, {name: indexer for name, indexer in indexers.items() if name in has and name != VARIANT})
+        return cut(run, indexers={name: own for name, own in indexers.items() if name in has and name != VARIANT})
 
     results = for_each_variant(own, runs)
     return join_results(results) if children.ndim else results[children.item()]

@@ -32,8 +32,10 @@ class Output(Base[Data]):
 
         return Plots(containers.flatten(self._source))
 
-    def report(self, path: str | os.PathLike[str], *, title: str | None = None) -> Path:
-        """Write one self-contained page: the verdict, the summary, pictures, and how the run was made.
+    def report(
+        self, path: str | os.PathLike[str], *, title: str | None = None, replicated: Any = None, observed: Any = None
+    ) -> Path:
+        """Write one self-contained page: the verdict, the summary, pictures, checks of fit, and how the run was made.
 
         Parameters
         ----------
@@ -41,6 +43,8 @@ class Output(Base[Data]):
             The file to write. One that exists is replaced only if its name ends in .html or .htm.
         title
             The heading of the page.
+        replicated, observed
+            Data for a predictive check, as in `plot.predictive`. ArviZ's predictive groups are found without them.
 
         Returns
         -------
@@ -56,7 +60,8 @@ class Output(Base[Data]):
         """
         from xrmcmc.report.page import write_report
 
-        return write_report(containers.flatten(self._source), path, title=title)
+        runs = containers.flatten(self._source)
+        return write_report(runs, path, title=title, replicated=replicated, observed=observed)
 
     def save(
         self, path: str | os.PathLike[str], *, layout: str = "flat", compress: bool = False, data: bool = True

@@ -167,6 +167,8 @@ def check(reading: Reading, files: Sequence[str], style: str, **limits: Any) -> 
 def report(reading: Reading, files: Sequence[str], output: str, title: str | None) -> None:
     """Write one self-contained HTML page about the run."""
     data, runs = reading.read(files, keep_marked=True)
+    if "source_files" not in data.attrs:  # An archive comes back as it was saved, without its own name.
+        data.attrs["source_files"] = ", ".join(Path(file).name for file in files)
     path = Draws(data).report(output, title=title)
     emit("\n".join(map(one_line, [*runs, f"Wrote {path}"])))
 

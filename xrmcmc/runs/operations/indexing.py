@@ -29,8 +29,8 @@ def indexed(
     if by_label and DRAW in rest and OWN_DRAW in run.variables:
         run = _by_own_draws(Runs(run), rest.pop(DRAW), options)
     for name in [name for name in rest if name not in run.sizes and not _is_level(run, name)]:
-        (dim,) = run.variables[name].dims
-        run = run.isel({dim: np.flatnonzero(_matches(name, run.variables[name].values, rest.pop(name), options))})
+        (along,) = run.variables[name].dims
+        run = run.isel({along: np.flatnonzero(_matches(name, run.variables[name].values, rest.pop(name), options))})
     result = run.sel(rest, **options) if by_label else run.isel(rest)
     if drop:
         labels = [name for name in result.coords if not result[name].ndim and name in run.coords and run[name].ndim]

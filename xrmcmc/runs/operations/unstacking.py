@@ -55,7 +55,7 @@ def unstacked(run: xr.Dataset, dim: Hashable) -> xr.Dataset:
     labels = {
         name: (name, own, run.variables[name].attrs) for name, own in ((CHAIN, chain_labels), (DRAW, draw_labels))
     }
-    result = run.drop_dims(dim).assign_coords(labels).assign(variables)
+    result = run.drop_dims([dim]).assign_coords(labels).assign(variables)
     result = result.set_coords([name for name in variables if name in run.coords])
     if has is not None and _may_be_marked(result, has):
         result[PRESENT] = has.dims, presence_values(has.values)
