@@ -41,7 +41,7 @@ def r2(
     replicates = Replicates(run, replicated, observed)
     runs = replicates.runs
     if math.prod(replicates.array.sizes[dim] for dim in element_dims(replicates.array.variable, runs.dims)) < 2:
-        raise ValueError(f"R-squared needs at least two observations, but {replicates.name!r} has one.")
+        raise ValueError(f"R-squared needs at least two observations, but {replicates.name!r} has fewer.")
     numbers = _left_out(replicates, prob, name) if kind == "loo" else _of_each_draw(replicates, variance, prob)
     figures = {key: xr.Variable(runs.dims, numbers[:, n].reshape(runs.shape)) for n, key in enumerate(_COLUMNS)}
     return as_result(runs, figures, {"statistic": "r2", "method": kind})
@@ -60,6 +60,11 @@ def _left_out(replicates: Replicates, prob: float, name: Name) -> Any:
     return lazy.on_whole(partial(_from_errors, prob), pairs, (count, len(_COLUMNS)))
 
 
+def _require_finite(observed: np.ndarray) -> None:
+    if np.isinf(observed).any():
+        raise ValueError("Some observations are infinite, so they have no variance. Make them NaN to leave them out.")
+
+
 def _from_errors(prob: float, pairs: np.ndarray) -> np.ndarray:
     """The error of the logarithm of the ratio of variances is by the delta method, so the interval stays below 1."""
     from scipy.special import ndtri
@@ -67,8 +72,9 @@ def _from_errors(prob: float, pairs: np.ndarray) -> np.ndarray:
     out = np.full((len(pairs), len(_COLUMNS)), np.nan)
     for row, pair in zip(out, pairs):
         observed, predicted = pair[:, ~np.isnan(pair[0])]
-        if len(observed) > 1 and np.ptp(observed) > 0:
-            errors, totals = ((each - each.mean()) ** 2 for each in (observed - predicted, observed))
+        _require_finite(observed)
+        if len(observed) > 1 and (scale := np.ptp(observed)) > 0:
+            errors, totals = (((each - each.mean()) / scale) ** 2 for each in (observed - predicted, observed))
             ratio = errors.mean() / totals.mean()
             sd = (errors - ratio * totals).std(ddof=1) / totals.mean() / math.sqrt(len(observed))
             with np.errstate(all="ignore"):
@@ -89,6 +95,7 @@ def _of_each_draw(replicates: Replicates, variance: Any, prob: float) -> np.ndar
     observed = np.zeros(values.shape[:-2])
     if variance is None or replicates.has_observed:
         (observed,) = lazy.computed([_by_run(replicates, replicates.observed)])
+        _require_finite(observed)
     sums, used = total(runs, variable, ~np.isnan(observed))
     if (spoilt := (runs.present & ~np.isfinite(sums)).any(axis=(1, 2))).any():
         warn(f"{within(repr(replicates.name), run_names(runs)[spoilt.argmax()])} is not finite, so R-squared is NaN.")

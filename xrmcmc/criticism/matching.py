@@ -13,11 +13,13 @@ from xrmcmc.errors import first_few
 from xrmcmc.runs.conventions import CHAIN, DRAW
 from xrmcmc.runs.variables import element_dims, is_numeric
 
+_SERIES = "index__"  # The dimension that a Series gets.
+
 
 def as_array(values: Any, what: str) -> xr.DataArray:
     """Numbers as a DataArray. What has no dimension names gets ones that no run has; a Series keeps its index."""
     if isinstance(values, pd.Series):
-        values = xr.DataArray(values.to_numpy(na_value=np.nan), {"0__": values.index.to_numpy()}, "0__")
+        values = xr.DataArray(values.to_numpy(na_value=np.nan), {_SERIES: values.index.to_numpy()}, _SERIES)
     try:
         if isinstance(values, xr.DataArray):
             return values if is_numeric(values.variable) else values.astype(float)
@@ -69,10 +71,15 @@ def _by_labels(array: xr.DataArray, dim: Hashable, like: Any, other: Hashable, w
     counting = [merely_counts(labels) for labels in (own, wanted)] if dim != other else [False, False]
     places = own.get_indexer(wanted) if own.is_unique and not all(counting) else np.array([-1])
     if (places >= 0).all() and (dim == other or len(own) == len(wanted) or not any(counting)):
+        if dim == _SERIES and counting[1] and (np.diff(places) < 0).any():
+            raise ValueError(
+                f"{what} may pair in order or by the Series's index, which is shuffled, and {other!r} only counts. "
+                "Give its .values for the first, or its .sort_index() for the second."
+            )
         is_stretch = len(places) and (np.diff(places) == 1).all()  # A slice copies nothing.
         return array.isel({dim: slice(places[0], places[-1] + 1) if is_stretch else places})
     # A Series's index may be the row numbers of a table that was filtered or sorted.
-    if any(counting) or (dim == "0__" and not own.isin(wanted).any()):
+    if any(counting) or (dim == _SERIES and not own.isin(wanted).any()):
         return array
     lacking = first_few(wanted[~wanted.isin(own)]) or "their order"
     raise ValueError(f"{what} differ in their labels along {other!r}: {lacking}.")

@@ -174,6 +174,8 @@ class Replicates:
     def log_likelihood(self, name: Name) -> xr.Variable:
         """Each observation's log-likelihood, paired with the replicates."""
         runs = self._whole
+        if any(layout.kept.size == 1 for layout in runs.layouts):
+            raise ValueError("The run is too short: leaving out needs at least 2 draws after warm-up.")
         own = log_likelihood_of(runs.data, self._observed_name) if name is None else None
         if own is not None and runs_that_have(runs, runs.data.variables[own]).all():
             name = own

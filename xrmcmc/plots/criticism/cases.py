@@ -117,7 +117,7 @@ def cases_of(catalogue: Catalogue, replicated: Any, observed: Any, *, prior: boo
     else:
         flat, key, name = _named(catalogue.runs, replicated, prior)
     holder = catalogue if flat is catalogue.runs else Catalogue(flat)
-    sources = [source for source in holder.sources if key in source.variables]
+    sources = [source for source in holder.sources if key in source.variables and source.variables[key].size]
     if not sources:
         raise ValueError(f"There is nothing to draw: {name!r} holds no numbers.")
     cases, runs = [], {source.name: source for source in catalogue.sources}

@@ -145,8 +145,8 @@ def statistics(cases: list[Case], sheet: Sheet, stat: Any) -> Figure:
     for row, case in enumerate(cases):
         with np.errstate(all="ignore"):
             found = np.hstack([[function(batch) for _, function in wanted] for batch in case.replicates(MANY)])
-        for (name, function), values, axes in zip(wanted, found, panels[row * len(wanted) :]):
-            value = np.nan if case.observed is None else float(function(case.data[None])[0])
+            seen = [np.nan if case.observed is None else float(function(case.data[None])[0]) for _, function in wanted]
+        for (name, _), values, value, axes in zip(wanted, found, seen, panels[row * len(wanted) :]):
             _draw_statistic(axes, within(name, case.source.name), values, value, case.is_prior)
     return figure
 
