@@ -2,8 +2,12 @@
 
 import json
 import os
+import signal
 import threading
+import time
+from pathlib import Path
 
+import filelock
 import numpy as np
 import psutil
 import pytest
@@ -193,3 +197,28 @@ def test_a_global_that_workers_would_miss_is_noticed(monkeypatch):
     monkeypatch.setitem(scaled.__globals__, "SCALE", 3.0)
     with pytest.raises(ValueError, match="other values in a worker"):
         xrmcmc.sample({"a": scaled}, init={"x": 0.0}, workers=2, **SHORT)
+
+
+def test_the_manual_shows_the_script_that_it_kills():
+    docs = Path(__file__).parents[2] / "docs"
+    assert (docs / "examples" / "study.py").read_text("utf-8") in (docs / "studies.md").read_text("utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="Needs SIGINT")
+def test_ctrl_c_on_a_cluster_frees_the_archive(client, tmp_path):  # noqa: F811
+    def endless(x):
+        time.sleep(0.001)
+        if x > 2 and not (tmp_path / "sent").exists():
+            (tmp_path / "sent").touch()
+            os.kill(os.getpid(), signal.SIGINT)  # The worker is a thread of this process.
+        return -x * x / 2
+
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            xrmcmc.sample({"a": endless}, init={"x": 0.0}, draws=10**6, seed=1, to=tmp_path, workers=client)
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    with filelock.FileLock(tmp_path / "a.nc.unfinished" / "lock", timeout=30):
+        assert xrmcmc.load(tmp_path / "a.nc").attrs["status"] == "unfinished"

@@ -209,3 +209,21 @@ def test_no_process_outlives_its_parent(ending):
             assert status == "interrupted" and int(draws) > 5
             assert "Traceback" not in process.stderr.read()
         await_end(family)
+
+
+@pytest.mark.slow
+def test_numpyro_models_run_in_processes():
+    numpyro = pytest.importorskip("numpyro")
+
+    def coin(heads):
+        p = numpyro.sample("p", numpyro.distributions.Beta(1, 1))
+        numpyro.sample("heads", numpyro.distributions.Binomial(10, p), obs=heads)
+
+    model = Model.from_numpyro(coin, heads=8)
+    xr.testing.assert_identical(short(model, workers=2), short(model))
+
+
+@pytest.mark.slow
+def test_a_compiled_model_runs_on_a_cluster(client):
+    model = Model({"x": Real(shape=2)}, log_density=lambda x, y: -np.sum((x - y) ** 2), data={"y": [1, 2]}, jit=True)
+    xr.testing.assert_identical(short(model, workers=client), short(model))
