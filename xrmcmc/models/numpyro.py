@@ -13,7 +13,7 @@ import xarray as xr
 from jax import numpy as jnp
 from numpy.typing import ArrayLike
 from numpyro import handlers
-from numpyro.distributions import Unit, biject_to, constraints
+from numpyro.distributions import MaskedDistribution, Unit, biject_to, constraints
 from numpyro.infer import init_to_uniform
 from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 from numpyro.primitives import Messenger
@@ -58,6 +58,7 @@ class NumPyroModel(Transformed):
         self._observed: dict[str, Recorded] = {}
         self._known: dict[str, Any] = {}  # The observed values that take no computing.
         self._factors: list[str] = []
+        self._is_scaled = False  # Whether a latent site's density is not that of its draws.
         self._term_shapes: dict[str, tuple[int, ...]] = {}  # Of the observed sites' densities.
         self.parameters: dict[str, Placed] = {}
         self.transformed: list[str] = []
@@ -109,6 +110,7 @@ class NumPyroModel(Transformed):
                 self._recorded[name] = self._variable(name, site, site["value"])
             if _is_latent(site):
                 self._add_parameter(site)
+                self._is_scaled |= site.get("scale") is not None or isinstance(site["fn"], MaskedDistribution)
             elif _is_observed(site):
                 self._observed[name] = self._variable(name, site, site["value"])
                 if not isinstance(site["value"], jax.core.Tracer):
@@ -223,7 +225,20 @@ class NumPyroModel(Transformed):
     def parts(self) -> Parts:
         by_site = dict.fromkeys([*self._observed, *self._factors], 0.0)
         prior = partial(self._densities, partial(self._log_density, by_site=by_site), self.parameters)
-        return Parts(prior, self._weighted, bool(by_site), self._factors)
+        return Parts(prior, self._weighted, bool(by_site), self._factors, None if self._is_scaled else self._simulator)
+
+    def _simulator(self) -> Callable[[np.random.Generator], dict[str, np.ndarray]]:
+        @jax.jit
+        def values(seed: Any) -> dict[str, Any]:
+            model = handlers.seed(self._function, jax.random.key(seed))
+            sites = handlers.trace(model).get_trace(*self._args, **self._kwargs)
+            return {name: sites[name]["value"] for name in self.parameters}
+
+        def simulate(rng: np.random.Generator) -> dict[str, np.ndarray]:
+            with in_64_bits():
+                return {name: np.asarray(value) for name, value in values(rng.integers(2**63)).items()}
+
+        return simulate
 
     def _weighted(self, shape: tuple[int, ...]) -> Densities:
         inputs = with_weights(self.parameters, shape)

@@ -40,6 +40,8 @@ class Parts(NamedTuple):
     weighted: Callable[[tuple[int, ...]], Densities]
     has_data: bool  # Whether the density is more than the prior.
     others: Sequence[str] = ()  # The names of what is neither prior nor observed, such as PyMC's potentials.
+    # Makes a function that draws every parameter's value from the prior, if the model's library can.
+    simulator: Callable[[], Callable[[np.random.Generator], Mapping[str, Any]]] | None = None
 
 
 def with_weights(parameters: Mapping[str, Placed], shape: tuple[int, ...]) -> dict[str, Placed]:

@@ -22,7 +22,7 @@ from xrmcmc.sampling.settings import SETTINGS, Settings
 
 _POINTWISE = ("elpd_i", "mcse_i", "ess_i", "refitted")
 _TOTALS = ("elpd", "se", "p", "converged")
-_INHERITED = ("chains", "warmup", "draws", "thin", "seed", "target_ess", "max_draws", "temperatures")
+_INHERITED = ("chains", "warmup", "draws", "thin", "seed", "target_ess", "max_draws", "temperatures", "find_modes")
 
 
 def loo_with_refits(run: xr.Dataset, models: Any, name: Name, options: Mapping[str, Any], **batch: Any) -> xr.Dataset:

@@ -1,6 +1,6 @@
 """What a PyMC model computes, as expressions in our parameters, with its data as constants."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -114,6 +114,22 @@ class Expressions:
         return self._ours([self._model.logp([*self._model.free_RVs, *(self._model.potentials if potentials else ())])])[
             0
         ]
+
+    def simulator(self) -> Callable[[np.random.Generator], dict[str, np.ndarray]]:
+        """A function that draws the free variables. Those that depend on an observed one see its data."""
+        model = self._model
+        data = {variable: model.rvs_to_values[variable] for variable in model.observed_RVs}
+        draws, generators = with_own_generators(
+            self._frozen(clone_replace(model.free_RVs, data, rebuild_strict=False), {})
+        )
+        function = interpreted([], draws)
+
+        def simulate(rng: np.random.Generator) -> dict[str, np.ndarray]:
+            for generator, seed in zip(generators, rng.integers(2**63, size=len(generators))):
+                generator.set_value(np.random.default_rng(seed), borrow=True)
+            return dict(zip(self._free, function()))
+
+        return simulate
 
     def recorded(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         """The free variables and deterministics, the observed variables' log densities, and the free ones'."""

@@ -126,7 +126,9 @@ class PyMCModel(Transformed):
 
     def parts(self) -> Parts:
         potentials = [potential.name for potential in self.source.potentials]
-        return Parts(self._prior, self._weighted, bool(self._observed or potentials), potentials)
+        return Parts(
+            self._prior, self._weighted, bool(self._observed or potentials), potentials, self._expressions.simulator
+        )
 
     def _prior(self) -> Densities:
         with without_c():

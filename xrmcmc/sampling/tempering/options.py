@@ -70,11 +70,16 @@ def parts_for(purpose: str, target: Any) -> Parts:
 
 def prior_and_steps(target: Target, steps: Any) -> tuple[Target, Any]:
     """What `prior_only=True` samples, and with which steps."""
-    from xrmcmc.sampling.tempering.partial import prior_of  # It imports Numba.
+    # These import Numba.
+    from xrmcmc.sampling.tempering.forward import FromPrior, forward_adaptor
+    from xrmcmc.sampling.tempering.partial import prior_of
 
     require_no_conditionals("prior_only=True", steps)
     if others := parts_for("prior_only=True", target).others:
         warn(
             f"The prior is that of the random variables alone. It leaves out the density added as {first_few(others)}."
         )
-    return (prior := prior_of(target)), suited_to(prior, steps)
+    prior = prior_of(target)
+    return prior, FromPrior(list(target.parameters)) if steps is None and forward_adaptor(prior) else suited_to(
+        prior, steps
+    )

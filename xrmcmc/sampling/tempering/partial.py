@@ -56,16 +56,16 @@ class _Partial:
     """Another density for a target, which answers for all the rest."""
 
     def __init__(self, whole: Target, densities: Densities, bound: Sequence[Any]) -> None:
-        self._whole, (self.terms, self.gradient) = whole, densities
+        self.whole, (self.terms, self.gradient) = whole, densities
         self.prepared = prepared = copy.copy(whole.prepared)
         prepared.density, prepared.gradient = bound
         prepared.sweeps, prepared.partials = {}, {}
         prepared.is_weighted = prepared.is_gradient_checked = True
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name.startswith("_") or name == "whole":
             raise AttributeError(name)
-        return getattr(self._whole, name)
+        return getattr(self.whole, name)
 
     def parts(self) -> None:
         """So no log prior is recorded, and tempering treats the density as a whole."""
@@ -75,17 +75,17 @@ class _Weighted(_Partial):
     weights: np.ndarray
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return weighting, (self._whole, self.weights)
+        return weighting, (self.whole, self.weights)
 
 
 class _Prior(_Partial):
     likelihood, records_log_lik = None, False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return prior_of, (self._whole,)
+        return prior_of, (self.whole,)
 
     def recorded_data(self, updates: Iterable[UserFunction]) -> dict[str, xr.Variable]:
-        return {**self._whole.recorded_data(updates), PRIOR_ONLY: xr.Variable((), np.int8(1))}
+        return {**self.whole.recorded_data(updates), PRIOR_ONLY: xr.Variable((), np.int8(1))}
 
 
 @Transformed.register
@@ -100,10 +100,10 @@ class _TransformedPrior(_Prior):
     expand = Transformed.expand
 
     def variables(self) -> list[Recorded]:
-        return [variable for variable in self._whole.variables() if not is_log_likelihood(variable.name)]
+        return [variable for variable in self.whole.variables() if not is_log_likelihood(variable.name)]
 
     def expand_into(self, positions: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:
-        whole = cast(Transformed, self._whole)
+        whole = cast(Transformed, self.whole)
         unwanted = {
             v.name: np.empty((len(positions), *v.shape), v.dtype) for v in whole.variables() if v.name not in arrays
         }

@@ -17,6 +17,7 @@ from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.metropolis import Metropolis
 from xrmcmc.sampling.steps.nuts import NUTS
+from xrmcmc.sampling.tempering.forward import FromPrior
 from xrmcmc.sampling.tempering.options import require_no_conditionals, without_gradient
 from xrmcmc.sampling.tempering.partial import prior_of
 from xrmcmc.sampling.tempering.propriety import improper_in
@@ -35,6 +36,8 @@ def with_tempering(
     density: Density, sweep: Sequence[Step], settings: Settings, starts: Sequence[np.ndarray], fingerprint: Any
 ) -> Sequence[Step]:
     """The sweep that the chains run. A new plan is added to the fingerprint, where a later call finds it."""
+    if isinstance(sweep[0], FromPrior):  # Its draws are independent, and reach every mode.
+        return sweep
     require_no_conditionals("Tempering", list(sweep))
     if "ladder" not in fingerprint:
         with one_blas_thread if density.target.size >= SMALLEST_THREADED else nullcontext():
