@@ -101,3 +101,15 @@ def test_a_missing_prior_is_said_or_refused():
     ):
         with pytest.raises(ValueError, match=message):
             plot.density("mu", prior=prior)
+
+
+@pytest.mark.slow
+def test_our_samplers_prior_is_found_among_the_variants():
+    def log_likelihood(mu):
+        return -2 * (mu - 2) ** 2
+
+    model = xrmcmc.Model({"mu": xrmcmc.Real()}, log_prior=lambda mu: -(mu**2) / 8, log_likelihood=log_likelihood)
+    runs = {str(only): xrmcmc.sample(model, draws=5000, prior_only=only, seed=0) for only in (True, False)}
+    figure = xrmcmc.combine(runs).mcmc.plot.density(prior=True)
+    assert is_density_of(lines(figure, "prior")[0], stats.norm(0, 2))
+    assert is_density_of(lines(figure, "density")[0], stats.norm(8 / 4.25, 4.25**-0.5))

@@ -1,5 +1,7 @@
 """Runs with absent elements, dead chains and padding."""
 
+import warnings
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -51,3 +53,16 @@ def test_an_unknown_element_of_a_name_with_brackets_lists_its_own():
     run = xr.Dataset({"a": ("draw", np.arange(9.0)), "a[m]": (("draw", "k"), np.ones((9, 2)))})
     with pytest.raises(ValueError, match=r"Choose from a\[m\]\[0\], a\[m\]\[1\]"):
         xrmcmc.Draws(run).plot.trace("a[m][2]")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", [case for case in RUNS if case != "all absent"])
+def test_the_options_for_a_paper_give_the_runs_own_numbers(case):
+    draws = RUNS[case].mcmc
+    with warnings.catch_warnings(action="ignore", category=xrmcmc.MCMCWarning):
+        expected = draws.interval(0.8, kind="hdi")
+    figure = draws.plot.density("mu", "tau", prob=0.8, kind="hdi", reference=3, prior=draws)
+    np.testing.assert_allclose(lines(figure, "outer")[0][:, 0], expected.mu)
+    outline = lines(draws.plot.ribbon("theta", prob=0.8, kind="hdi"), "bands")[0]
+    np.testing.assert_allclose(outline[:3, 1], expected.theta.sel(bound="lower"))
+    assert lines(draws.plot.pair("mu", "tau", "theta[Choate]", contours=True), "contours")

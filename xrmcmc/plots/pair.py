@@ -65,12 +65,14 @@ def pair(
     grid = Grid(size, size, (side, side if size > 1 else 2.2), (0.32, 0.28), left=0.85)
     figure, panels = sheet.panels(grid, [row * size + column for row, column in places], legend, caption)
 
-    ends = [[*own, *(_in_view(element, points) for element in each)] for own, each in zip(marks, groups)]
+    ends: list[list[Any]] = [
+        [*own, *(_in_view(element, points) for element in each)] for own, each in zip(marks, groups)
+    ]
     for (row, column), own in pairs.items():
         for loop in (loop for each in own for outline in regions.get(each) or () for loop in outline):
             ends[column].append(loop[:, 0])
             ends[row].append(loop[:, 1])
-    limits = [limits_around(np.fmin.reduce(each), np.fmax.reduce(each)) for each in map(np.hstack, ends)]
+    limits = [limits_around(np.fmin.reduce(each), np.fmax.reduce(each)) for each in (np.hstack(own) for own in ends)]
     for (row, column), axes in zip(places, panels):
         style: dict[str, Any] = {"linestyles": ":", "zorder": 4, "gid": "reference"}
         if marks[column]:

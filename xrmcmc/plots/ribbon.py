@@ -203,9 +203,7 @@ def _draw_panel(axes: Axes, ribbons: list[_Ribbon], scale: _Scale, colouring: Co
     seen = np.unique((every := np.concatenate(points))[~np.isnan(every[:, 1])], axis=0)
     if len(seen):
         size = 3 if len(seen) < 300 else 1.5
-        add_marks(
-            axes, *seen.T, marker="o", colour=text_colour(), size=size, markeredgewidth=0, zorder=3, gid="observed"
-        )
+        add_marks(axes, seen[:, 0], seen[:, 1], "o", text_colour(), size, markeredgewidth=0, zorder=3, gid="observed")
 
 
 def _name_of(x: Any, case: Case) -> str:

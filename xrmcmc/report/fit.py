@@ -147,5 +147,5 @@ def _sensitivity(source: Source) -> tuple[str, bool]:
     ]
     if not sentences:
         return "No element moves much when the prior is made a little weaker or stronger.", False
-    hint = "All priors were scaled together, so this is expected of the group effects in a hierarchical model."
+    hint = "This is only a hint in a hierarchical model, as the priors of all its levels were scaled together."
     return " ".join([*sentences, hint]), True

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+import xarray as xr
 from matplotlib.colors import to_hex
 
 import xrmcmc
 from tests.plots.drawn import assert_legible, caption, legend, lines, parts, rows, study, titles
 from tests.simulate import ar1, run_of
+from xrmcmc.containers import flatten
 from xrmcmc.plots.drawing.style import PALETTE
+from xrmcmc.plots.selection.catalogue import Catalogue
 
 SIZES = [5, 10, 20, 40]
 
@@ -47,3 +50,15 @@ def test_of_many_variants_the_energies_of_the_worst_are_drawn():
     runs = {str(phi): run_of(x=ar1(0, (2, 500)), energy__=ar1(1, (2, 500), phi)) for phi in (0.1, 0.95, 0.5, 0.8)}
     figure = xrmcmc.combine(runs).mcmc.plot.energy(max_elements=2)
     assert titles(figure) == ["0.95", "0.8"] and "2 variants of 4" in caption(figure)
+
+
+def test_the_rows_of_a_table_are_traced_to_their_runs_however_these_are_held():
+    run = run_of(x=ar1(0, (2, 20)))
+    named, keyed = (
+        xrmcmc.combine({"x": run, "y": run}),
+        xrmcmc.combine({(1, 0.5): run, (2, 0.5): run}, factors=["n", "p"]),
+    )
+    trees = [xr.DataTree.from_dict(children) for children in ({"a": named, "b": run}, {"a": keyed, "b": keyed})]
+    for held in (*trees, keyed, xr.concat([named, named], "repeat")):
+        catalogue = Catalogue(flatten(held))
+        assert sorted(catalogue.keys_of(held.mcmc.check().table)) == sorted((name, "x") for name in catalogue.by_name)

@@ -48,7 +48,7 @@ def lettering(*texts: str) -> dict[str, Any]:
     options: dict[str, Any] = {"parse_math": all(isinstance(text, Formula) for text in texts), "usetex": False}
     if letters := {letter for text in texts if not text.isascii() for letter in text if letter.isprintable()}:
         families = list(rcParams["font.family"])
-        paths = [font_manager.findfont(FontProperties(family=families))]
+        paths: list[str] = [font_manager.findfont(FontProperties(family=families))]
         for letter in sorted(letters):
             if not any(_has(path, letter) for path in paths) and (font := _font_with(letter)):
                 options["fontfamily"] = families = [*families, font.name]

@@ -187,4 +187,4 @@ def label_y(axes: Axes, text: str) -> None:
 
 def hide_y(axes: Axes) -> None:
     axes.yaxis.set_visible(False)
-    axes.spines["left"].set_visible(False)
+    axes.spines[["left", "top", "right"]].set_visible(False)

@@ -150,7 +150,7 @@ def add_uprights(axes: Axes, places: Any, colour: Any, width: float = 0.8, **opt
     add_lines(axes, lines, colour, width, transform=axes.get_xaxis_transform(), **options)
 
 
-def dashed_entry(name: str, colour: Any, style: str = "--") -> dict[str, Line2D]:
+def dashed_entry(name: str, colour: Any, style: Any = "--") -> dict[str, Line2D]:
     return {name: Line2D([], [], color=colour, linewidth=1.1, linestyle=style)}
 
 

@@ -202,7 +202,8 @@ class Catalogue:
             return [("", row) for row in rows]
         levels = table.index.names[:-1]
         names = {tuple(each.levels.get(level, "nan") for level in levels): each.name for each in self.sources}
-        return [(names.get(tuple(map(str, row[:-1])), ""), row[-1]) for row in rows]
+        runs = (tuple(map(str, row[:-1])) for row in rows)
+        return [(names.get(run) or ", ".join(run), row[-1]) for run, row in zip(runs, rows)]
 
     def worst_first(self, verdicts: pd.DataFrame) -> list[Key]:
         """The order of `check`'s table, with the variants taking turns so that no one of them fills a picture."""

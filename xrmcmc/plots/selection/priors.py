@@ -73,7 +73,7 @@ def _matched(posteriors: list[Source], priors: list[Source]) -> dict[str, Source
 def priors_of(selection: Selection, sources: dict[str, Source]) -> dict[Element, Element]:
     """The prior of each element that has one. Variants with one prior share its elements."""
     wanted = gathered((e for e in selection.elements if e.variant in sources), lambda e: sources[e.variant])
-    found = {}
+    found: dict[Element, Element] = {}
     for source, elements in wanted.items():
         labels = dict.fromkeys(element.label for element in elements)
         read = {e.label: e for e in source.read({k: v for label in labels for k, v in source.find(label).items()})}

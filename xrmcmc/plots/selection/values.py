@@ -27,7 +27,7 @@ def along_elements(source: Source, name: Hashable, given: Any, what: str) -> xr.
     if isinstance(given, str):
         data = [key for key, v in run.variables.items() if DRAW not in v.dims and not is_statistic(key)]
         require_choice(f"name in {what}=", given, dict.fromkeys([*sizes, *data]))
-        given = run[given]
+        given = xr.DataArray(labels_along(run, given), dims=given) if given in sizes else run[given]
     if not isinstance(given, xr.DataArray):
         given = _labelled(given, sizes, run, f"{what}= is shaped {np.shape(given)}, but {name!r} is")
     for dim in given.dims:
@@ -128,7 +128,7 @@ def names_of(by_name: Mapping[str, Source], elements: Sequence[Element], labels:
 
 def _from_data(by_name: Mapping[str, Source], elements: Sequence[Element], name: str) -> dict[str, str]:
     """Labels from a coordinate, for the variables that lie along it. They are data, and so hold no formulas."""
-    found = {}
+    found: dict[str, str] = {}
     choices = (
         key for each in by_name.values() for key, v in each.run.variables.items() if v.ndim and DRAW not in v.dims
     )
