@@ -109,14 +109,15 @@ def test_weighted_and_nested_variants_stand_beside_plain_ones(tmp_path, join, pr
         join({"plain": plain, "weighted": plain.assign(log_weight__=plain.x), "nested": nested_run()}), tmp_path
     )
     assert footnotes_of(page)[0] == f"{prefix}The estimates are weighted."
-    assert pictures_of(page) == [*OF_CHAINS, "Densities", "Intervals"] and "Call resample() first" in page
+    assert pictures_of(page) == [*OF_CHAINS, "Densities", "Pareto k", "Intervals"] and "Call resample() first" in page
 
 
 @pytest.mark.parametrize(("case", "run"), runs_with_gaps().items())
 def test_runs_with_gaps_get_a_page(tmp_path, case, run):
     page = page_of(run, tmp_path)
     assert columns_of(page)["parameter"] == run.mcmc.check().table.index.tolist()
-    assert pictures_of(page) == ([] if case == "all absent" else OF_CHAINS)
+    expected = {"all absent": [], "arviz": [*OF_CHAINS, "Replicated and observed data"]}
+    assert pictures_of(page) == expected.get(case, OF_CHAINS)
     assert [note.startswith("Absent") for note in footnotes_of(page)] == [True] * ("absent" in case)
 
 
