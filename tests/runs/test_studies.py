@@ -12,7 +12,6 @@ import xrmcmc
 from tests.benchmarks.harness import peak_megabytes
 from tests.simulate import labelled_run
 from tests.statistics import STEPS, TABLES
-from xrmcmc.io.netcdf import read
 from xrmcmc.runs.variants.each import as_alone
 from xrmcmc.runs.variants.keys import keys_of
 
@@ -150,19 +149,15 @@ def test_lazy_runs_are_padded_like_others(chunks, tmp_path):
     xr.testing.assert_identical(xrmcmc.combine(tmp_path, chunks=chunks).compute(), eager)
 
 
-@pytest.mark.slow
-def test_each_archive_of_a_lazy_study_is_opened_about_once_for_a_pass(tmp_path, monkeypatch):
-    opened, original = [], read._open_unchanged
-    monkeypatch.setattr(read, "_open_unchanged", lambda *a, **k: opened.append(a[0]) or original(*a, **k))
-    (tmp_path / "study").mkdir()
-    stored(tmp_path / "study", {("a", n): RUNS["wide", 10] for n in range(100)})
-    with xr.set_options(file_cache_maxsize=50):
-        lazy = xrmcmc.combine(tmp_path / "study", chunks="auto")
-        assert len(lazy.theta.data.dask.layers) == 1
-        for call in (lazy.mcmc.summary, lambda: lazy.mcmc.save(tmp_path / "all.nc")):
-            opened.clear()
-            call()
-            assert len(opened) <= 130
+def test_a_lazy_study_has_a_small_graph_and_reads_what_was_there_when_it_was_combined(tmp_path, monkeypatch):
+    with xr.set_options(file_cache_maxsize=1):
+        lazy = xrmcmc.combine(stored(tmp_path), chunks="auto")
+    with monkeypatch.context() as patch:
+        patch.setattr("netCDF4.Dataset", None)  # Opening each archive again for each variable is too slow.
+        assert len(lazy.theta.data.dask) == 1 and lazy.theta.variable.equals(STUDY.theta.variable)
+    (tmp_path / "1.nc").write_bytes((tmp_path / "3.nc").read_bytes())
+    with pytest.raises(OSError, match=r"1\.nc has been replaced"):
+        lazy.mcmc.summary()
 
 
 def unlike(number):

@@ -21,7 +21,6 @@ from xrmcmc.runs.conventions import KEY_ATTRIBUTE
 from xrmcmc.runs.variants.stacking import Frame, Places
 
 ARCHIVE_SUFFIXES = (".nc", ".nc4", ".netcdf")
-_FILES_AT_ONCE = 16  # xarray keeps 128 files open, for all threads together.
 _FEW_TASKS = 4
 
 
@@ -56,14 +55,12 @@ def gather_small(frame: Frame, places: Sequence[Places], arrays: Sequence[Any]) 
     if not 0 < size <= VARIANTS_BYTES or not all(_is_fresh(each) for each in arrays if isinstance(each, da.Array)):
         return None
     name, origin = f"variants-{uuid.uuid4().hex}", (0,) * len(frame.shape)
-    step = min(_FILES_AT_ONCE, 2 ** int(math.log2(VARIANTS_BYTES / size)))
-    starts, graph = range(0, len(arrays), step), dict[Any, Any]()
-    for block, start in enumerate(starts):
-        # The tasks of all variables that read the same files share a dependency, so that dask runs them together.
-        # Each file is then opened once, and not once for each variable.
-        graph[turn := ("variants-turn", start // _FILES_AT_ONCE)] = (int,)
-        own = slice(start, start + step)
-        graph[name, block, *origin] = (partial(_read_block, frame, places[own], arrays[own]), turn)
+    step = VARIANTS_BYTES // size
+    starts = range(0, len(arrays), step)
+    graph: dict[Any, Any] = {
+        (name, block, *origin): (partial(_read_block, frame, places[at : at + step], arrays[at : at + step]),)
+        for block, at in enumerate(starts)
+    }
     chunks = (tuple(min(step, len(arrays) - start) for start in starts), *((length,) for length in frame.shape))
     return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), frame.dtype))
 
@@ -76,7 +73,7 @@ def _is_fresh(array: Any) -> bool:
     return any("load-" in layer for layer in graph.layers) or at_once()["scheduler"] == "synchronous"
 
 
-def _read_block(frame: Frame, places: Sequence[Places], arrays: Sequence[Any], _turn: int) -> np.ndarray:
+def _read_block(frame: Frame, places: Sequence[Places], arrays: Sequence[Any]) -> np.ndarray:
     from dask.core import get
 
     def read(array: Any) -> Any:

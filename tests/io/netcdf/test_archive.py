@@ -239,6 +239,7 @@ def test_long_chains_of_few_elements(path, monkeypatch, modest):
 def test_lazy_data_is_saved_a_few_blocks_at_a_time(path, monkeypatch):
     monkeypatch.setattr("xrmcmc.io.netcdf.write._BATCH_BYTES", 2**21)
     values = dask.array.random.default_rng(0).random((2, 250, 10_000), chunks=(2, 250, 250))
+    values[0, 0, 0].compute()  # dask imports its schedulers, which must not be counted.
     tracemalloc.start()
     save(xr.Dataset({"x": ((*SAMPLED, "element"), values)}), path)
     peak = tracemalloc.get_traced_memory()[1]

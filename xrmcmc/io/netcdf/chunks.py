@@ -96,6 +96,11 @@ def stays_in_memory(name: Hashable, variable: xr.Variable) -> bool:
     return name in MARKS or variable.ndim == 0 or variable.size == 0 or variable.dtype.kind not in "biufc"
 
 
+def may_be_lazy(name: Hashable, stored: xr.Dataset) -> bool:
+    """Whether a variable of an open file can be left there."""
+    return name not in stored.coords and not stays_in_memory(name, stored.variables[name])
+
+
 def apply_chunks(run: xr.Dataset, chunks: Chunks) -> xr.Dataset:
     """Chunk as the user asks, and by `block_shape` along the dimensions that they leave to us."""
     if chunks is None:

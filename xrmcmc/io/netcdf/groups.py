@@ -17,7 +17,7 @@ from xrmcmc.io.netcdf.chunks import (
     block_shape,
     copy_tile,
     has_long_rows,
-    stays_in_memory,
+    may_be_lazy,
     tiles,
 )
 from xrmcmc.io.netcdf.encoding import decode, note_of
@@ -54,7 +54,7 @@ class StoredGroups:
             variable.nbytes
             for stored in kept.values()
             for name, variable in stored.variables.items()
-            if not (lazy and _may_be_lazy(name, stored))
+            if not (lazy and may_be_lazy(name, stored))
         )
         require_memory(size, self.source)
         with progress(size) as advance:
@@ -62,10 +62,11 @@ class StoredGroups:
 
     def _read_group(self, stored: xr.Dataset, lazy: bool, advance: Callable[[int], object]) -> xr.Dataset:
         for name, variable in stored.variables.items():
-            if lazy and _may_be_lazy(name, stored):
+            if lazy and may_be_lazy(name, stored):
                 unit = variable.encoding.get("chunksizes") or variable.encoding.get("chunks")
                 block = block_shape(variable, CHUNK_BYTES, unit)
-                variable.data = variable.chunk(block, name=f"load-{uuid.uuid4().hex}").data
+                if variable.chunks is None:
+                    variable.data = variable.chunk(block, name=f"load-{uuid.uuid4().hex}").data
             elif name not in stored.xindexes:
                 _load(variable, advance)
             if variable.dtype.names == ("r", "i"):  # How other writers store complex numbers.
@@ -74,10 +75,6 @@ class StoredGroups:
         stored.set_close(None)
         stored.encoding = {}
         return decode(stored) if self.is_archive else stored
-
-
-def _may_be_lazy(name: Hashable, stored: xr.Dataset) -> bool:
-    return name not in stored.coords and not stays_in_memory(name, stored.variables[name])
 
 
 def _load(variable: xr.Variable, advance: Callable[[int], object]) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import os
 import warnings
 from collections.abc import Collection, Hashable, Iterator
 from pathlib import Path
@@ -13,9 +12,8 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.io.forking import delaying_forks, library_lock
-from xrmcmc.io.netcdf.chunks import (
-    Chunks,
-)
+from xrmcmc.io.netcdf.chunks import Chunks
+from xrmcmc.io.netcdf.direct import Stamp, read_small_directly, stamp_of
 from xrmcmc.io.netcdf.encoding import FORMAT_VERSION, VERSION_ATTRIBUTE, note_of
 from xrmcmc.io.netcdf.groups import StoredGroups, read_groups
 
@@ -36,16 +34,11 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _stamp(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns
-
-
-def _open_unchanged(path: str, stamp: tuple[int, int], mode: Literal["r"]) -> Any:
+def _open_unchanged(path: str, stamp: Stamp, mode: Literal["r"]) -> Any:
     """Open a file unless it has changed since it was loaded. Lazy arrays call this later, and in other processes."""
     import netCDF4
 
-    if _stamp(path) != stamp:
+    if stamp_of(path) != stamp:
         raise OSError(f"{path} has been replaced since it was loaded with chunks=. Load it again.")
     file = netCDF4.Dataset(path, mode, auto_complex=False)
     waiting = [file] if VERSION_ATTRIBUTE in file.ncattrs() else []
@@ -60,7 +53,8 @@ def _open_unchanged(path: str, stamp: tuple[int, int], mode: Literal["r"]) -> An
     return file
 
 
-def _open_groups(path: Path, manager: Any) -> StoredGroups:
+def _open_groups(path: Path, manager: Any) -> tuple[StoredGroups, dict[str, xr.Dataset]]:
+    """The groups, and the same by their paths within the file."""
     with library_lock():
         root = manager.acquire(needs_lock=False)
         version = root.__dict__.get(VERSION_ATTRIBUTE)
@@ -72,26 +66,30 @@ def _open_groups(path: Path, manager: Any) -> StoredGroups:
         )
     times: dict[str, Any] = {"decode_times": False, "decode_timedelta": False} if file.is_archive else {}
     waiting: list[tuple[tuple[str, ...], Any]] = [((), root)]
+    by_path = {}
     for key, group in waiting:
         store = xr.backends.NetCDF4DataStore(manager, group=group.path, mode="r", lock=library_lock())
         try:
-            file.groups[key] = stored = xr.open_dataset(store, cache=False, **times)
+            file.groups[key] = by_path[group.path] = stored = xr.open_dataset(store, cache=False, **times)
         except ValueError as error:
             raise OSError(str(error)) from error
         original = note_of(stored.attrs).get("children", {}) if file.is_archive else {}
         waiting.extend(((*key, original.get(name, name)), child) for name, child in group.groups.items())
-    return file
+    return file, by_path
 
 
 @delaying_forks()
 def read_netcdf(path: Path, variables: Collection[Hashable] | None, chunks: Chunks) -> xr.Dataset | xr.DataTree:
     """Read one file. It stays open only if `chunks` is given."""
     location = str(path.absolute())
-    manager = xr.backends.CachingFileManager(_open_unchanged, location, _stamp(location), mode="r")
+    manager = xr.backends.CachingFileManager(_open_unchanged, location, stamp := stamp_of(location), mode="r")
     with contextlib.ExitStack() as closing, reading(path):
         closing.callback(_close, manager)
-        _require_whole(path)
-        data = read_groups(_open_groups(path, manager), variables, chunks)
+        is_hdf5 = _checked_signature(path) == HDF5_SIGNATURE
+        file, by_path = _open_groups(path, manager)
+        if chunks is not None and file.is_archive and is_hdf5:
+            read_small_directly(location, stamp, by_path)
+        data = read_groups(file, variables, chunks)
         if chunks is not None:
             data.set_close(functools.partial(_close, manager))
             closing.pop_all()
@@ -103,7 +101,7 @@ def _close(manager: Any) -> None:
         manager.close(needs_lock=False)
 
 
-def _require_whole(path: Path) -> None:
+def _checked_signature(path: Path) -> bytes:
     """Refuse a truncated netCDF3 file. The netCDF library would read zeros past its end, so SciPy checks it."""
     with open(path, "rb") as file:
         signature = file.read(8)
@@ -112,7 +110,9 @@ def _require_whole(path: Path) -> None:
 
         # A failed opening warns of its memory map as it is discarded.
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
-            return netcdf_file(path, mmap=True).close()
+            netcdf_file(path, mmap=True).close()
+            return signature
         raise OSError("it ends too soon")
     if signature != HDF5_SIGNATURE and signature[:4] not in CLASSIC_SIGNATURES:
         raise ValueError(f"{path} is not a netCDF file. Leave format= out to have its format recognised.")
+    return signature

@@ -20,7 +20,6 @@ from xrmcmc.io.netcdf.chunks import CHUNK_BYTES, copy_tile, disk_chunks, is_wort
 from xrmcmc.io.netcdf.encoding import FORMAT_VERSION, VERSION_ATTRIBUTE, Encoded, encode
 from xrmcmc.io.netcdf.without_data import without_data
 from xrmcmc.numerics.threads import for_each
-from xrmcmc.runs.conventions import VARIANT
 
 _WORTH_COMPRESSING = 2**12
 _BATCH_BYTES = 3 * CHUNK_BYTES
@@ -150,7 +149,7 @@ def _lazy_pieces(target: Any, variable: xr.Variable, whole_chunks: bool) -> Iter
         unit = disk_chunks(variable)
         array = array.rechunk([-(-own // step) * step for own, step in zip(array.chunksize, unit)])
     edges = [np.cumsum((0, *sizes)).tolist() for sizes in array.chunks]
-    blocks = array.to_delayed(optimize_graph=len(array.dask.layers) > 1)  # Fusing would part tasks that share a file.
+    blocks = array.to_delayed()
     for index in np.ndindex(blocks.shape):
         key = tuple(slice(edge[i], edge[i + 1]) for edge, i in zip(edges, index))
         yield _Piece(target, key, blocks[index])
@@ -166,10 +165,7 @@ def _write(pieces: list[_Piece], draft: Path) -> None:
 
     ready = [piece for piece in pieces if isinstance(piece.values, xr.Variable)]
     for_each(write, ready, threads=None if any(p.key is not ... for p in ready) else 1)
-    lazy = [piece for piece in pieces if not isinstance(piece.values, xr.Variable)]
-    # The variables of a variant come from one file, so they are computed together.
-    lazy.sort(key=lambda piece: piece.key[0].start if piece.target.dimensions[:1] == (VARIANT,) else 0)
-    for batch in _batches(lazy):
+    for batch in _batches([piece for piece in pieces if not isinstance(piece.values, xr.Variable)]):
         import dask
 
         computed = dask.compute(*(piece.values for piece in batch))
