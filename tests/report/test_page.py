@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 import xrmcmc
 from tests.plots.drawn import caption, nested_run, runs_with_gaps, schools, study
 from tests.simulate import DATA, ar1, labelled_run, run_of
-from xrmcmc.report.variants import who_predicts_best
+from xrmcmc.report.variants import _who_passed, who_predicts_best
 
 
 def columns_of(page):
@@ -164,6 +164,12 @@ def test_the_verdict_says_which_predicts_best_and_whether_the_data_can_tell():
     )
     assert "unreliable, because of “b” (failed check)" in ranking(a=best, b=(*far[:3], "failed check"))
     assert "cannot say" in ranking(a=best, b=(-30, np.nan, False, ""))
+
+
+def test_of_many_variants_the_verdict_names_those_that_failed():
+    many = list(map(str, range(30)))
+    assert _who_passed(many, []) == "All 30 variants passed." and _who_passed([], many) == "No variant passed."
+    assert _who_passed(many, ["a", "b"]) == "“a” and “b” failed. The other 30 variants passed."
 
 
 def test_a_clearly_better_variant_is_named_in_the_verdict(tmp_path):

@@ -53,6 +53,9 @@ def _named(names: Any, most: int = _MOST_NAMED) -> str:
 def _who_passed(passed: list[str], failed: list[str]) -> str:
     if not passed:
         return "No variant passed."
+    if len(passed) > _MOST_NAMED:
+        rest = f"The other {len(passed):,} variants passed."
+        return f"{_named(failed)} failed. {rest}" if failed else f"All {len(passed):,} variants passed."
     return f"{_named(passed)} passed" + (f"; {_named(failed)} failed." if failed else ".")
 
 
