@@ -61,6 +61,7 @@ def test_a_missing_jacobian_is_caught_in_sampled_runs():
     assert p_value(0) < 0.01 and p_value(1) > 0.05
 
 
+@pytest.mark.slow
 def test_sticky_chains_ties_and_weights_raise_no_alarm():
     rng = np.random.default_rng(1)
     sticky, wide = ar1(0, (800, 150), 0.95).reshape(400, 2, 150), rng.normal(0, 2, (400, 2, 150))

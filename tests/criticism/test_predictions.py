@@ -152,6 +152,7 @@ def test_observations_in_two_dimensions():
     xr.testing.assert_allclose(flat.mcmc.loo_pit("y_rep", run.y.values), found)
 
 
+@pytest.mark.slow
 def test_stans_own_dimensions_and_a_tree_that_was_saved(tmp_path):
     run = small()
     columns = {f"{name}.{i + 1}": run[name][..., i].values.ravel() for name in ("y_rep", "log_lik") for i in range(12)}
