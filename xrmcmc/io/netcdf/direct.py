@@ -41,7 +41,10 @@ def read_small_directly(path: str, stamp: Stamp, groups: Mapping[str, xr.Dataset
                 if getattr(stored, "shape", None) != variable.shape or (offset := stored.get_offset()) is None:
                     continue
                 if stored.dtype == (np.int8 if dtype.kind == "b" else dtype):
-                    key, task = f"load-{uuid.uuid4().hex}", partial(_read, path, stamp, offset, variable.copy(deep=False))
+                    key, task = (
+                        f"load-{uuid.uuid4().hex}",
+                        partial(_read, path, stamp, offset, variable.copy(deep=False)),
+                    )
                     chunks, meta = [(size,) for size in variable.shape], np.empty((0,) * variable.ndim, dtype)
                     variable.data = da.Array({(key, *(0,) * variable.ndim): (task,)}, key, tuple(chunks), meta=meta)
 
