@@ -106,11 +106,11 @@ def compare(
 
     Returns
     -------
-    pandas.DataFrame
+    Table
         A row for each variant, the best first: the criterion's own figures, the difference from the best with its
-        paired standard error, the stacking `weight`, whether the run `converged` by `check`, how many
-        observations are `unreliable`, and a `flag` that says any fault in words. Any factors come first. Like
-        a summary, it is a `Table`, shown and exported with the digits that its errors support.
+        paired standard error, whether that is `undecided`, the stacking `weight`, whether the run `converged` by
+        `check`, how many observations are `unreliable`, and a `flag` that says any fault in words. Any factors come
+        first. It is shown and exported with the digits that its errors support.
 
     Raises
     ------

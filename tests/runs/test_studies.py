@@ -73,6 +73,11 @@ def test_the_names_come_back_when_the_factors_no_longer_tell_the_runs_apart():
     assert STUDY.drop_vars("n").mcmc.summary().index.names == ["variant", "prior", "parameter"]
 
 
+def test_a_factor_may_repeat_a_number_among_the_data():
+    runs = xrmcmc.combine({key: run.assign(n=key[1]) for key, run in RUNS.items()}, factors=FACTORS)
+    xr.testing.assert_identical(runs, STUDY)
+
+
 def test_groupby_several():
     table = STUDY.mcmc.groupby(["n", "prior"]).warmup().summary()
     same(table, STUDY.mcmc.warmup().summary().swaplevel(0, 1))

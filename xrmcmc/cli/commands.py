@@ -141,6 +141,7 @@ def summary(
 @click.option("--min-ess", default=float(Thresholds.min_ess), help="Fail under this bulk or tail ESS.")
 @click.option("--max-divergences", default=Thresholds.max_divergences, help="Fail on more divergences.")
 @click.option("--min-bfmi", default=Thresholds.min_bfmi, help="Fail under this E-BFMI.")
+@click.option("--max-missed-mass", default=Thresholds.max_missed_mass, help="Fail if the chains missed a larger share.")
 @click.option(
     "--absent", type=click.Choice(("note", "fail")), default="note", help="For an element that is NaN in every draw."
 )

@@ -129,13 +129,15 @@ def with_factors(runs: xr.Dataset, dim: Hashable, factors: Mapping[Any, Any]) ->
     variants = labels_along(runs, dim).tolist()
     added = {name: runs.variables[name].to_base_variable() for name in factor_names(runs, (dim,))}
     for name, labels in factors.items():
-        if name in runs.data_vars or name in runs.sizes or names.is_statistic(name):
-            raise ValueError(f"{name!r} is already a variable or a dimension of the runs. Choose another name.")
         if isinstance(labels, Mapping):
             labels = [labels[variant] for variant in variants if variant in labels]
         if isinstance(labels, str) or np.shape(labels) != (len(variants),):
             raise ValueError(f"{name!r} needs one label for each of {first_few(map(repr, variants), shown=8)}.")
         added[name] = xr.Variable(dim, _levels(labels.values if isinstance(labels, xr.DataArray) else labels))
+        # A number among the data, such as a sample size, may be the very factor.
+        is_taken = name in runs.data_vars and not runs.variables[name].equals(added[name])
+        if is_taken or name in runs.sizes or names.is_statistic(name):
+            raise ValueError(f"{name!r} is already a variable or a dimension of the runs. Choose another name.")
     for place, variable in enumerate(added.values()):
         variable.attrs = {**variable.attrs, names.FACTOR_ATTRIBUTE: f"{place:02}"}
     return runs.assign_coords(added)
