@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xrmcmc import Model, Ordered, Real, Simplex
+from xrmcmc import Correlation, Covariance, Model, Ordered, Real, Simplex
 from xrmcmc.models.parameters import coordinates_of, unpack
 from xrmcmc.models.transforms import constrain, pull_back, to_declared, unconstrain
 
@@ -15,6 +15,10 @@ MODEL = Model(
         "shares": Simplex(shape=(2, 4)),
         "pair": Simplex(shape=2),
         "rising": Ordered(shape=(2, 3)),
+        "tied": Correlation(shape=4),
+        "none": Covariance(shape=0),
+        "spreads": Covariance(shape=(2, 3, 3)),
+        "variance": Covariance(shape=1),
         "positive": Ordered(lower=0, shape=2),
     }
 )

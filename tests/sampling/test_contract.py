@@ -12,7 +12,20 @@ from scipy import stats
 
 import xrmcmc
 from tests.sampling.models import quietly
-from xrmcmc import NUTS, Gibbs, Integer, Metropolis, Model, Ordered, Real, Simplex, Slice
+from xrmcmc import (
+    NUTS,
+    Correlation,
+    Covariance,
+    Enumerate,
+    Gibbs,
+    Integer,
+    Metropolis,
+    Model,
+    Ordered,
+    Real,
+    Simplex,
+    Slice,
+)
 
 CHAINS = 16
 PARAMS = {
@@ -139,19 +152,22 @@ def model(jit):
 
 
 @cache
-def truths(name):
-    exact = EXACT[name][1]
+def truths(exact):
     return exact.mean(), exact.var(), [(q, exact.cdf(q)) for q in exact.ppf([0.05, 0.95])]
 
 
-def wrong_elements(run):
+def wrong_elements(run, elements=EXACT):
     """The elements whose mean, variance or tail probabilities lie beyond Monte Carlo error."""
     limit = stats.t.isf(0.005 / (4 * len(EXACT) * 2 * len(SWEEPS)), CHAINS - 1)
     wrong = set()
-    for name, (pick, _) in EXACT.items():
-        x, (mean, variance, tails) = pick(run).values, truths(name)
+    for name, (pick, exact) in elements.items():
+        x, (mean, variance, tails) = pick(run).values, truths(exact)
         z = (x - mean) / variance**0.5
-        for errors in (z, z**2 - 1, *((x <= quantile) - probability for quantile, probability in tails)):
+        for errors in (
+            z,
+            z**2 - 1,
+            *((x <= quantile) - probability for quantile, probability in tails if probability < 1),
+        ):
             if abs(stats.ttest_1samp(errors.mean(axis=1), 0).statistic) > limit:
                 wrong.add(name)
         assert z.mean(axis=1).std() / CHAINS**0.5 < 0.08, f"{name} mixes too slowly for the test to see an error"
@@ -171,6 +187,110 @@ def test_draws_follow_the_exact_posterior(sweep, jit):
     assert run["count"].dtype == np.int64
     last = {name: run[name].values[0, -1] for name in PARAMS}
     assert run["lp__"].values[0, -1] == pytest.approx(log_density(**last), rel=1e-12)
+
+
+# Matrices and bounded integers, in a model of their own so that the one above stays quick. `tied` is LKJ(2), and
+# `spread` is Wishart with 6 degrees of freedom. `level` is binomial and moves `shift`, which moves `states`.
+SCALE = np.array([[4.0, 1.2, -0.2], [1.2, 1, 0.1], [-0.2, 0.1, 0.25]])
+FURTHER_PARAMS = {
+    "tied": Correlation(shape=3),
+    "spread": Covariance(shape=3),
+    "level": Integer(lower=0, upper=8),
+    "shift": Real(),
+    "states": Integer(lower=0, upper=1, shape=4),
+}
+SMOOTH = ["tied", "spread", "shift"]
+
+
+def along(run, direction):
+    """A Wishart matrix's quadratic form in any direction is a multiple of chi-square."""
+    form = (run["spread"] * np.outer(direction, direction)).sum(run["spread"].dims[2:])
+    return form / (direction @ SCALE @ direction)
+
+
+def residual_states(run):
+    """Uniform if each state is 1 with probability logistic(shift - 3), by a randomised probability transform."""
+    chance = 1 / (1 + np.exp(3 - run["shift"]))
+    count = run["states"].sum("states_dim_0")
+    below, at = stats.binom.cdf(count - 1, 4, chance), stats.binom.pmf(count, 4, chance)
+    return count.copy(data=below + at * np.random.default_rng(0).random(count.shape))
+
+
+FURTHER_EXACT = {
+    **{
+        f"tied{i}{j}": (lambda run, i=i, j=j: (run["tied"][..., i, j] + 1) / 2, stats.beta(2.5, 2.5))
+        for i, j in ((0, 1), (2, 0), (2, 1))
+    },
+    **{
+        f"spread{index}": (lambda run, direction=direction: along(run, np.array(direction)), stats.chi2(6))
+        for index, direction in enumerate([(1, 0, 0), (0, 0, 1), (1, -2, 0), (1, 1, 4)])
+    },
+    "level": (lambda run: run["level"], stats.binom(8, 0.4)),
+    "shift": (lambda run: run["shift"] - run["level"], stats.norm(0, 2)),
+    "states": (residual_states, stats.uniform()),
+}
+
+
+def state_terms(states, shift):
+    return states * (shift - 3) - math.log1p(math.exp(shift - 3))
+
+
+def further_density(tied, spread, level, shift, states, inverse):
+    lp = -(inverse * spread).sum() / 2
+    for m in (tied, spread):  # Each has its determinant to the power of 1.
+        lp += np.log(
+            m[0, 0] * (m[1, 1] * m[2, 2] - m[1, 2] ** 2)
+            - m[0, 1] * (m[1, 0] * m[2, 2] - 2 * m[1, 2] * m[2, 0])
+            - m[1, 1] * m[0, 2] ** 2
+        )
+    lp += level * math.log(0.4 / 0.6) - math.lgamma(level + 1) - math.lgamma(9 - level) - (shift - level) ** 2 / 8
+    return lp + states.sum() * (shift - 3) - 4 * math.log1p(math.exp(shift - 3))
+
+
+def draw_spread(rng):
+    return stats.wishart.rvs(6, SCALE, random_state=rng)
+
+
+FURTHER_SWEEPS = {
+    "adapted": [Enumerate(["level", "states"]), Metropolis(SMOOTH)],
+    "slice": [Slice(SMOOTH), Enumerate("states", state_terms)],
+    "nuts": [NUTS(SMOOTH), Enumerate("states", state_terms)],
+    "overlapping": [
+        Gibbs("spread", draw_spread),
+        NUTS(SMOOTH),
+        Metropolis(["tied", "spread", "level"]),
+        Enumerate("level"),
+    ],
+}
+
+
+@cache
+def further_model(jit):
+    density = further_density
+    if jit:
+        import numba
+
+        density = numba.njit(density)
+
+    def value_and_gradient(tied, spread, level, shift, states, inverse):
+        in_shift = (level - shift) / 4 + states.sum() - 4 / (1 + math.exp(3 - shift))
+        slopes = np.linalg.inv(tied), np.linalg.inv(spread) - inverse / 2, 0.0, in_shift, 0.0
+        return density(tied, spread, level, shift, states, inverse), slopes
+
+    functions = {"log_density": further_density, "value_and_gradient": value_and_gradient}
+    return Model(FURTHER_PARAMS, **functions, data={"inverse": np.linalg.inv(SCALE)}, jit=jit)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "jit"),
+    [
+        ("adapted", False),
+        pytest.param("overlapping", False, marks=pytest.mark.slow),
+        *(pytest.param(sweep, True, marks=pytest.mark.slow) for sweep in ("adapted", "slice", "nuts")),
+    ],
+)
+def test_matrices_and_enumerated_integers_follow_the_exact_posterior(sweep, jit):
+    assert not wrong_elements(draw(further_model(jit), FURTHER_SWEEPS[sweep], 1000 if jit else 150), FURTHER_EXACT)
 
 
 def test_the_contract_notices_a_missing_jacobian():

@@ -64,7 +64,7 @@ def test_sampling_is_refused_if_kernels_do_not_do_as_assumed(monkeypatch):
 
 _UNDER_BOUNDS_CHECKS = """
 import numpy as np
-from tests.sampling.test_contract import CONTINUOUS, SWEEPS, model
+from tests.sampling.test_contract import CONTINUOUS, FURTHER_SWEEPS, SWEEPS, further_model, model
 from xrmcmc import NUTS
 from xrmcmc.sampling import chain, density, driver, progress, settings
 from xrmcmc.sampling.steps.choice import plan_sweep
@@ -76,6 +76,11 @@ steps.append(NUTS(CONTINUOUS, max_depth=2, metric="dense"))
 sweep, options = plan_sweep(model(False), steps), settings.Settings(1, 150, 30, 2, True, 1, [{}], None, None)
 sampler = driver.Driver(density.Density(model(False)), sweep, options)
 print(sampler.advance(Store(), progress.Progress(False)), sampler.iteration, flush=True)
+
+sweep = plan_sweep(further_model(False), [*FURTHER_SWEEPS["slice"], *FURTHER_SWEEPS["overlapping"]])
+options = settings.Settings(1, 20, 5, 1, True, 1, [{}], None, None)
+further = driver.Driver(density.Density(further_model(False)), sweep, options)
+assert further.advance(Store(), progress.Progress(False)) is None
 
 sampler.runners[0]._states[0].free.table["slot"][0] = 99
 sampler.goal += 1

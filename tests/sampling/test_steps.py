@@ -48,6 +48,23 @@ def test_a_checkpoint_at_any_point_of_warmup_continues_the_same_chain(step, iter
     xr.testing.assert_identical(*draws)
 
 
+@pytest.mark.parametrize("step", [Metropolis("rate"), Slice("rate")], ids=repr)
+@pytest.mark.parametrize("seed", range(3))
+def test_warmup_does_not_leap_along_a_plateau(step, seed):
+    """The likelihood of a decay levels off for high rates, as that of many an ODE does."""
+    tried, times = [], np.linspace(0.2, 2, 10)
+
+    def log_density(rate):
+        tried.append(rate.max())
+        errors = np.exp(-rate[:, None] * times) - np.exp(-2 * times)
+        return -np.sum(errors**2) / 2e-4 - np.sum(np.log(rate) ** 2 / 18 + np.log(rate))
+
+    model = Model({"rate": Real(lower=0, shape=2)}, log_density=log_density)
+    run = short(model, step, chains=1, warmup=150, seed=seed, init={"rate": 0.2}, find_modes=False)
+    assert np.abs(run["rate"] - 2).max() < 0.2
+    assert max(tried) < 200 and np.max(tried[1:] / np.maximum.accumulate(tried)[:-1]) < 4.5
+
+
 def test_extending_keeps_the_half_of_a_random_word_that_is_left():
     model, step = Model({"k": Integer()}), Gibbs("k", lambda rng: rng.integers(1000, dtype=np.int32))
     longer = quietly(xrmcmc.extend, short(model, step, warmup=0, draws=5), model, draws=5)

@@ -112,11 +112,7 @@ class Derived(dict[str, UserFunction]):
         if self._examples is None:
             position = example_position(self._parameters) if position is None and self else position
             results = {name: each[0] for name, each in self._results(np.array([position])).items()} if self else {}
-            # A function that gives Python's 0 here may well give 0.5 elsewhere.
-            self._examples = {
-                name: as_numbers(self[name], result).astype(recorded_dtype(getattr(result, "dtype", float)))
-                for name, result in results.items()
-            }
+            self._examples = {name: _typed(self[name], result) for name, result in results.items()}
         return self._examples
 
     def at(self, positions: np.ndarray) -> dict[str, np.ndarray]:
@@ -177,3 +173,10 @@ class Derived(dict[str, UserFunction]):
         fixed = [jax.numpy.asarray(a) if type(a) is np.ndarray and a.dtype.kind in "biuf" else a for a in arguments]
         compiled = jax.jit(lambda given: call(*(a if v else b for a, b, v in zip(given, fixed, varies))))
         return lambda *given: np.asarray(compiled([a if v else None for a, v in zip(given, varies)]))
+
+
+def _typed(function: UserFunction, result: Any) -> np.ndarray:
+    """A result in the type that a run is to hold. A plain function that gives Python's 0 may give 0.5 elsewhere."""
+    numbers = as_numbers(function, result)
+    is_typed = function.jit or hasattr(result, "dtype")
+    return numbers.astype(recorded_dtype(np.asarray(result).dtype)) if is_typed else numbers

@@ -214,9 +214,9 @@ class Model(Target):
         self.terms, self.gradient, self.likelihood = tracing.terms, tracing.gradient, tracing.likelihood
 
     @property
-    def factors(self) -> UserFunction | None:
+    def summands(self) -> UserFunction | None:
         """The summands of the log density that depend on an integer, which only tracing can tell apart."""
-        return self._tracing and self._tracing.factors
+        return self._tracing and self._tracing.summands
 
     @property
     def data(self) -> Data:

@@ -324,7 +324,8 @@ class Placed:
 def coordinates_of(parameters: Iterable[Placed]) -> np.ndarray:
     """The table of the free coordinates of several parameters."""
     # Joining records as bytes spares NumPy a slow comparison of their fields.
-    return np.concatenate([parameter.table.view(np.uint8) for parameter in parameters]).view(COORDINATE)
+    tables = [parameter.table.view(np.uint8) for parameter in parameters]
+    return np.concatenate([np.empty(0, np.uint8), *tables]).view(COORDINATE)
 
 
 def unpack(parameters: Mapping[str, Placed], flat: np.ndarray) -> dict[str, Any]:

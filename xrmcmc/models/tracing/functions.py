@@ -14,9 +14,9 @@ from pytensor.gradient import NullTypeGradError
 
 from xrmcmc.models.functions import UserFunction, describe
 from xrmcmc.models.parameters import Placed, example_position, unpack
-from xrmcmc.models.pytensor.factors import factors_among, summands
 from xrmcmc.models.pytensor.graphs import Inputs, stabilised
 from xrmcmc.models.pytensor.mixtures import with_mixtures_written_out
+from xrmcmc.models.pytensor.summands import split_sum, summands_among
 from xrmcmc.models.tracing.array import Datum, Traced, UntraceableError, as_expression
 from xrmcmc.models.tracing.namespace import with_stand_ins
 from xrmcmc.models.validation import attempt
@@ -25,7 +25,7 @@ _NOT_THE_USERS = (f"{Path(__file__).parents[2]}{os.sep}", sysconfig.get_path("pu
 
 
 class Tracing:
-    """The compiled `terms`, `gradient` and `likelihood` of a model, as `Target` describes them, and its `factors`."""
+    """The compiled `terms`, `gradient` and `likelihood` of a model, as `Target` describes them, and its `summands`."""
 
     def __init__(
         self, terms: Sequence[UserFunction], likelihood: UserFunction | None, parameters: Mapping[str, Placed]
@@ -47,8 +47,8 @@ class Tracing:
         total, value = stabilised([total, value])
         is_whole = [parameter.is_integer for parameter in parameters.values()]
         self.terms = [inputs.density(value)] if any(is_whole) else []
-        parts = [part for each in sums for part in summands(each)] if any(is_whole) else []
-        self.factors = factors_among(inputs, parts, example.values())
+        parts = [part for each in sums for part in split_sum(each)] if any(is_whole) else []
+        self.summands = summands_among(inputs, parts, example.values())
         try:
             self.gradient = None if all(is_whole) else inputs.gradient(total, value)
         except (NotImplementedError, NullTypeGradError) as error:

@@ -34,7 +34,8 @@ def plan_sweep(target: Target, steps: Step | Sequence[Step] | None, earlier: Seq
     enumerates = not earlier or any(step.startswith(Enumerate.__name__) for step in earlier)
     few = [name for name, parameter in left.items() if enumerates and is_worth_enumerating(target, parameter)]
     rest = [name for name in left if name not in smooth + few]
-    sweep += [kind(names) for kind, names in ((NUTS, smooth), (Metropolis, rest), (Enumerate, few)) if names]
+    # Enumerate comes first, so that random latent states do not drag the others away from the user's starts.
+    sweep += [kind(names) for kind, names in ((Enumerate, few), (NUTS, smooth), (Metropolis, rest)) if names]
     if not has_density(target) and (needy := [step for step in sweep if step.needs_density]):
         raise ValueError(
             f"The model has no density with which to update {', '.join(needy[0].names)}. "

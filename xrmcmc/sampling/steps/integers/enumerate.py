@@ -11,7 +11,7 @@ from xrmcmc.models.parameters import Placed, coordinates_of
 from xrmcmc.models.target import Target
 from xrmcmc.numerics.compiled import Kernel
 from xrmcmc.sampling.steps.base import Setting, Step, name_of
-from xrmcmc.sampling.steps.integers.owners import factors_of, owners_of
+from xrmcmc.sampling.steps.integers.owners import owners_of, summands_of
 
 MOST_VALUES = 10_000  # Of one element.
 MOST_DEFAULT_CALLS = 256  # What the default may spend on one parameter in an iteration,
@@ -55,7 +55,7 @@ class Enumerate(Step):
     def __init__(self, names: str | Sequence[str], terms: Callable[..., Any] | None = None) -> None:
         super().__init__(names)
         self.terms = terms
-        self._owners: np.ndarray | None = None  # Those of the target's factors, if they stand in for `terms`.
+        self._owners: np.ndarray | None = None  # Those of the target's summands, if they stand in for `terms`.
 
     def options(self) -> dict[str, Any]:
         if self.terms is not None:
@@ -95,10 +95,10 @@ class Enumerate(Step):
             owners = np.full(setting.target.size, -1)
             owners[free.table["slot"]] = np.arange(len(free.table))
         elif self._owners is not None:
-            factors, owners, written = factors_of(setting.target), self._owners, np.zeros(self._owners.size)
-            assert factors is not None
-            is_graph = isinstance(factors, GraphFunction)
-            adaptor = adaptors.for_density([factors]) if is_graph else adaptors.for_likelihood(factors, written.shape)
+            summands, owners, written = summands_of(setting.target), self._owners, np.zeros(self._owners.size)
+            assert summands is not None
+            is_graph = isinstance(summands, GraphFunction)
+            adaptor = adaptors.for_density([summands]) if is_graph else adaptors.for_likelihood(summands, written.shape)
             terms = setting.bind(adaptor, written)
         return kernel.enumerate_values, kernel.EnumerateState(
             free=free,

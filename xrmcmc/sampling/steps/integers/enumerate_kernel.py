@@ -66,7 +66,10 @@ def _draw(chain: Chain, step: EnumerateState, row: int, count: int) -> int:
     for k in range(count):
         peak = max(peak, heights[row, k])
     for k in range(count):
-        total += 1.0 if heights[row, k] == peak else math.exp(heights[row, k] - peak)
+        if heights[row, k] == peak:  # Most latent states have two values, so this saves half of the exponentials.
+            total += 1.0
+        elif heights[row, k] > -math.inf:
+            total += math.exp(heights[row, k] - peak)
         weights[k] = total
     level, chosen = total * chain.rng.random(), 0
     for k in range(count - 1):

@@ -18,24 +18,24 @@ RANDOM_TRIALS = 6
 _found: WeakKeyDictionary[Placed, np.ndarray | None] = WeakKeyDictionary()
 
 
-def factors_of(target: Target) -> UserFunction | None:
+def summands_of(target: Target) -> UserFunction | None:
     """The summands of the log density that depend on an integer, as one vector, if the target can tell them apart."""
-    return getattr(target, "factors", None)
+    return getattr(target, "summands", None)
 
 
 def owners_of(target: Target, parameter: Placed) -> np.ndarray | None:
-    """For each of the target's factors, the element that it depends on, or -1. None if one depends on several."""
-    if parameter.size < 2 or (factors := factors_of(target)) is None:
+    """For each of the target's summands, the element that it depends on, or -1. None if one depends on several."""
+    if parameter.size < 2 or (summands := summands_of(target)) is None:
         return None
     if parameter not in _found:
         try:
-            _found[parameter] = _search(target, factors, parameter)
+            _found[parameter] = _search(target, summands, parameter)
         except (IndexError, ValueError, ArithmeticError):  # The density may refuse values that a chain never has.
             _found[parameter] = None
     return _found[parameter]
 
 
-def _search(target: Target, factors: UserFunction, parameter: Placed) -> np.ndarray | None:
+def _search(target: Target, summands: UserFunction, parameter: Placed) -> np.ndarray | None:
     rng, table = np.random.default_rng(0), coordinates_of(target.parameters.values())
     whole = table[table["kind"] == WHOLE]
     is_transformed = isinstance(target, Transformed)
@@ -50,21 +50,21 @@ def _search(target: Target, factors: UserFunction, parameter: Placed) -> np.ndar
     for trial in range(2 + RANDOM_TRIALS):
         position[whole["slot"]] = (least, most)[trial] if trial < 2 else rng.integers(least, most, endpoint=True)
         shift = rng.integers(1, count) if trial else count - 1
-        found = _trial(factors, position, parameter, lower + (position[parameter.span] - lower + shift) % count)
+        found = _trial(summands, position, parameter, lower + (position[parameter.span] - lower + shift) % count)
         if found is None or (owners is not None and np.any((owners != found) & (owners >= 0) & (found >= 0))):
             return None
         owners = found if owners is None else np.maximum(owners, found)
     return owners
 
 
-def _trial(factors: UserFunction, position: np.ndarray, parameter: Placed, others: np.ndarray) -> np.ndarray | None:
-    """The owners of the factors that change when elements take other values. Each pair of calls tells one bit."""
-    base = attempt(factors, position)
+def _trial(summands: UserFunction, position: np.ndarray, parameter: Placed, others: np.ndarray) -> np.ndarray | None:
+    """The owners of the summands that change when elements take other values. Each pair of calls tells one bit."""
+    base = attempt(summands, position)
 
     def changed(is_moved: np.ndarray) -> np.ndarray:
         moved = position.copy()
         moved[parameter.span][is_moved] = others[is_moved]
-        return ~np.isclose(attempt(factors, moved), base, rtol=1e-13, atol=0, equal_nan=True)
+        return ~np.isclose(attempt(summands, moved), base, rtol=1e-13, atol=0, equal_nan=True)
 
     is_owned, owners = changed(np.ones(parameter.size, bool)), np.zeros(base.size, np.int64)
     for bit in range((parameter.size - 1).bit_length()):

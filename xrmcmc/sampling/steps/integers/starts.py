@@ -11,7 +11,7 @@ from xrmcmc.models.transforms import WHOLE
 from xrmcmc.models.validation import attempt
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.steps.base import Step
-from xrmcmc.sampling.steps.integers.owners import factors_of
+from xrmcmc.sampling.steps.integers.owners import summands_of
 
 RANDOM_TRIES = 40  # Before the search begins.
 LEVELS = 21  # Elements without an upper bound are raised together by up to 2**20.
@@ -64,7 +64,7 @@ class IntegerSearch:
     def _faults(self, flat: np.ndarray) -> float:
         """How many terms of the density are not finite, as far as the model tells them apart."""
         target = self._target
-        pointwise = factors_of(target) or target.likelihood
+        pointwise = summands_of(target) or target.likelihood
         with suppress(Exception):  # The model's own errors are reported where the density is really called.
             if self._terms:
                 out = np.zeros(flat.size)

@@ -14,19 +14,19 @@ from xrmcmc.models.functions import GraphFunction
 from xrmcmc.models.pytensor.graphs import Inputs, interpreted
 
 
-def summands(total: Any) -> Iterator[Any]:
+def split_sum(total: Any) -> Iterator[Any]:
     """Arrays whose entries add up to those of an expression, split as far as its sums and products allow."""
     node = total.owner
-    op = node and (node.op.scalar_op if isinstance(node.op, Elemwise) else node.op)
+    op = node and getattr(node.op, "scalar_op" if isinstance(node.op, Elemwise) else "core_op", node.op)
     is_number = all(length == 1 for length in total.type.shape)
-    if isinstance(op, Sum | SpecifyShape | DimShuffle):
-        yield from summands(node.inputs[0])
+    if isinstance(op, Sum | SpecifyShape | DimShuffle) or (isinstance(op, ps.Cast) and total.dtype == "float64"):
+        yield from split_sum(node.inputs[0])
     elif is_number and isinstance(op, ps.Add | ps.Sub | ps.Neg):
         for index, part in enumerate(node.inputs):
             is_negated = isinstance(op, ps.Neg) or (isinstance(op, ps.Sub) and index == 1)
-            yield from (-each if is_negated else each for each in summands(part))
+            yield from (-each if is_negated else each for each in split_sum(part))
     elif is_number and isinstance(op, ps.Mul | ps.TrueDiv) and len(node.inputs) == 2:
-        first, second = (list(summands(part)) for part in node.inputs)
+        first, second = (list(split_sum(part)) for part in node.inputs)
         left, right = (part.reshape(()) for part in node.inputs)
         if isinstance(op, ps.TrueDiv):
             yield from (each / right for each in first)
@@ -44,7 +44,7 @@ def _is_split(parts: Sequence[Any]) -> bool:
     return len(parts) > 1 or any(length != 1 for length in parts[0].type.shape)
 
 
-def factors_among(inputs: Inputs, parts: Sequence[Any], example: Iterable[Any]) -> GraphFunction | None:
+def summands_among(inputs: Inputs, parts: Sequence[Any], example: Iterable[Any]) -> GraphFunction | None:
     """Those of a density's summands that depend on an integer, as one vector. `example` has each parameter's value."""
     whole = {name for name, parameter in inputs.parameters.items() if parameter.is_integer}
     parts = with_shapes(inputs, [part for part in parts if whole.intersection(inputs.taken_by([part]))], example)
