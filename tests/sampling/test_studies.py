@@ -164,7 +164,8 @@ def test_refusals(message, tmp_path, monkeypatch):
     assert not os.listdir(tmp_path)
 
 
-@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [1, 2])
 def test_a_killed_study_resumes_to_the_unbroken_one(tmp_path, workers):
     with started("study", tmp_path, workers) as process:
         assert process.stdout.readline() == "waiting\n", process.stderr.read()
@@ -186,7 +187,7 @@ def test_a_killed_study_resumes_to_the_unbroken_one(tmp_path, workers):
 def test_a_variant_that_kills_its_workers_costs_no_other(tmp_path):
     parent = os.getpid()
     fatal = Model({"mu": Real()}, log_density=lambda mu: os.getpid() == parent or os._exit(1))
-    with pytest.warns(MCMCWarning, match="In 'fatal' it was RuntimeError: A worker process died"):
+    with pytest.warns(MCMCWarning, match="In 'fatal' it was WorkerDiedError: A worker process died"):
         study = xrmcmc.sample({"fatal": fatal, "a": normal(0), "b": normal(1)}, workers=2, to=tmp_path, **SHORT)
     assert not workers_of()
     xr.testing.assert_equal(study, xrmcmc.sample({"a": normal(0), "b": normal(1)}, **SHORT))

@@ -63,6 +63,7 @@ def test_processes_give_the_draws_of_one_and_a_death_costs_nothing(tmp_path):
         assert not y.flags.writeable
         if os.getpid() != parent:
             (tmp_path / f"worker {os.getpid()}").touch()
+            warnings.warn("from a worker", stacklevel=1)
             if x[0] > 1.5 and once.exists():
                 once.unlink()
                 os._exit(1)
@@ -71,7 +72,9 @@ def test_processes_give_the_draws_of_one_and_a_death_costs_nothing(tmp_path):
     model = Model({"x": Real(shape=25)}, log_likelihood=log_likelihood, data={"y": np.ones(25)})
     options = {"chains": 3, "warmup": 150, "draws": 100, "thin": 2, "keep_warmup": True}
     once.touch()
-    run = short(model, workers=2, to=tmp_path / "run.nc", **options)
+    with pytest.warns(UserWarning, match="from a worker") as warned:
+        run = short(model, workers=2, to=tmp_path / "run.nc", **options)
+    assert [warning.filename for warning in warned] == [__file__]
     assert not once.exists() and len(list(tmp_path.glob("worker *"))) >= 2 and not workers_of()
     xr.testing.assert_identical(run, short(model, **options))
 
@@ -110,15 +113,13 @@ def test_an_exception_keeps_its_class_traceback_position_and_the_draws(client):
     def fragile(x):
         if x > 3:
             raise Fussy(x, 3)
-        if x < -1 and threading.current_thread() is not threading.main_thread():
-            warnings.warn("far out", stacklevel=1)
         return -x * x / 2
 
     options = {"steps": Metropolis("x", scale=0.3), "init": {"x": 0.0}, "warmup": 0, "draws": 20_000}
-    with pytest.raises(Fussy, match="3 is past 3") as caught, pytest.warns(UserWarning, match="far out") as warned:
+    with pytest.raises(Fussy, match="3 is past 3") as caught:
         short(fragile, workers=client, **options)
     error = caught.value
-    assert len(warned) == 1 and error.limit == 3 and "raise Fussy(x, 3)" in str(error.__cause__)
+    assert error.limit == 3 and "raise Fussy(x, 3)" in str(error.__cause__)
     assert "Raised by log_density (fragile) at x=3." in error.__notes__[0]
     run = error.run
     assert run.attrs["status"] == "failed" and run.sizes["draw"] > 20

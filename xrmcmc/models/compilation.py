@@ -64,7 +64,7 @@ class _Itself:
         return isinstance(other, _Itself) and other.held is self.held
 
 
-def constant_key(value: Any, otherwise: Callable[[Any], Hashable] = _Itself) -> Hashable:
+def constant_key(value: Any, otherwise: Callable[[Any], Hashable] = _Itself) -> Any:
     """Equal for two values only if compiling either in gives the same code."""
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         is_copied = value.nbytes <= LARGEST_COPIED and (value.flags.c_contiguous or value.flags.f_contiguous)

@@ -4,7 +4,7 @@ import threading
 from typing import Any
 
 from xrmcmc.sampling.progress import on_each_round
-from xrmcmc.sampling.workers.messages import serve
+from xrmcmc.sampling.workers.messages import WorkerDiedError, serve, this_process
 
 FEWEST_SUBMITTED = 64  # A cluster that grows with its work must see some waiting.
 
@@ -21,12 +21,17 @@ class Cluster:
 
     def carry(self, call: bytes, token: str | None, shared: bytes | None) -> bytes | None:
         """As `serve`."""
+        from distributed import KilledWorker
+
         with self._lock:
             if self._is_closed:
                 raise RuntimeError("The workers have been stopped.")
-            self._futures.add(future := self._client.submit(xrmcmc_sample, call, token, shared, pure=False))
+            future = self._client.submit(xrmcmc_sample, call, token, shared, this_process(), pure=False)
+            self._futures.add(future)
         try:
             return future.result()
+        except KilledWorker as death:
+            raise WorkerDiedError from death
         finally:
             with self._lock:
                 self._futures.discard(future)
@@ -38,7 +43,7 @@ class Cluster:
             self._client.cancel(futures)
 
 
-def xrmcmc_sample(call: bytes, token: str | None, shared: bytes | None) -> bytes | None:
+def xrmcmc_sample(call: bytes, token: str | None, shared: bytes | None, caller: str) -> bytes | None:
     """The task, under the name that dask's dashboard shows."""
     from distributed import get_worker
 
@@ -51,4 +56,4 @@ def xrmcmc_sample(call: bytes, token: str | None, shared: bytes | None) -> bytes
             raise RuntimeError("Nobody waits for this run any longer.")
 
     with on_each_round(require_wanted):
-        return serve(call, token, shared, worker.state.nthreads)
+        return serve(call, token, shared, worker.state.nthreads, caller)

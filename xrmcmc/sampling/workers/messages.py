@@ -5,13 +5,14 @@ Everything travels as bytes that we pickle ourselves, so that what cannot be sen
 
 import io
 import marshal
+import os
 import pickle
 import secrets
 import sys
 import threading
 import traceback
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from xrmcmc.numerics.threads import set_threads
 from xrmcmc.sampling.workers.blas import one_blas_thread
 
 KEPT = 2  # The shared objects that a worker remembers.
+_IMPORT = secrets.token_hex(8)  # Process numbers repeat on other machines.
 _kept: dict[str, Any] = {}
 _turn = threading.Lock()  # A dask worker has threads, and a user's functions may not be safe on them.
 
@@ -66,6 +68,16 @@ class Shared:
 
     def __init__(self, value: Any) -> None:
         self.value, self.token, self.message = value, secrets.token_hex(16), pickled(value)
+
+
+class WorkerDiedError(RuntimeError):
+    """One call has ended several workers in a row."""
+
+    def __str__(self) -> str:
+        return (
+            "A worker process died, and so did the one that took over its work. A function of the model may crash "
+            "Python or run out of memory. Use fewer workers, or leave out workers= to look for the fault."
+        )
 
 
 class WorkerTraceback(Exception):
@@ -120,9 +132,17 @@ class Reply(NamedTuple):
         return self.value
 
 
-def serve(call: bytes, token: str | None, shared: bytes | None, threads: int) -> bytes | None:
+def this_process() -> str:
+    return f"{_IMPORT} {os.getpid()}"
+
+
+def serve(call: bytes, token: str | None, shared: bytes | None, threads: int, caller: str) -> bytes | None:
     """Make a call in a worker, and return its pickled `Reply`. None asks for the shared object."""
-    with _turn, set_threads(threads), one_blas_thread, warnings.catch_warnings(record=True, action="default") as caught:
+    with _turn, one_blas_thread, ExitStack() as settings:
+        caught = None
+        if caller != this_process():  # A dask worker may be a thread of the caller, whose settings these would upset.
+            settings.enter_context(set_threads(threads))
+            caught = settings.enter_context(warnings.catch_warnings(record=True, action="default"))
         if token and token not in _kept and shared is None:
             return None
         value, raised = None, None

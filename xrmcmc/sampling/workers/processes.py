@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from xrmcmc.numerics.threads import thread_count
-from xrmcmc.sampling.workers.messages import serve
+from xrmcmc.sampling.workers.messages import WorkerDiedError, serve, this_process
 
 TRIES = 2  # A call that kills two workers in a row is likely to kill any.
 _ENVIRONMENT = {
@@ -39,10 +39,7 @@ class Processes:
                 death = error
                 with self._lock:
                     self._executors.pop(threading.get_ident(), None)
-        raise RuntimeError(
-            "A worker process died, and so did the one that took over its work. A function of the model may crash "
-            "Python or run out of memory. Use fewer workers, or leave out workers= to look for the fault."
-        ) from death
+        raise WorkerDiedError from death
 
     def _submit(self, *arguments: Any) -> Any:
         from loky import ProcessPoolExecutor
@@ -56,7 +53,7 @@ class Processes:
                 )
             # Ctrl-C in a terminal reaches every process. One that is still starting inherits this thread's mask.
             _mask_interrupts(True)
-            return self._executors[thread].submit(serve, *arguments, self._threads_each)
+            return self._executors[thread].submit(serve, *arguments, self._threads_each, this_process())
 
     def close(self) -> None:
         with self._lock:
