@@ -14,7 +14,8 @@ from xrmcmc.runs.layout import Layout, with_kept_draws
 _MAX_RHAT = 1.05
 _NEEDS = (
     'The evidence needs a run from sample(model, temperatures="auto"), whose model has a proper log_prior apart '
-    "from its log_likelihood. A ladder of your own must end in math.inf, which is the prior."
+    "from its log_likelihood. A ladder of your own must end in math.inf, which is the prior, and no step may "
+    "have a proposal= of your own."
 )
 _FAULTS = {
     "absent": "There is no evidence for {}. " + _NEEDS,

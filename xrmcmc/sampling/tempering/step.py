@@ -51,7 +51,9 @@ class Tempering(Step):
         rungs = len(plan.betas)
         arrays = [Recorded(names.INVERSE_TEMPERATURE, (names.RUNG,), (rungs,))]
         arrays.append(Recorded(names.SWAP_RATE, (names.RUNG_PAIR,), (rungs - 1,)))
-        if not plan.centre and plan.betas[-1] == 0:
+        # A proposal that was written for the posterior may never reach some of the prior.
+        is_free = not any(step.function and step.function[0] == "proposal" for step in hot_steps)
+        if is_free and not plan.centre and plan.betas[-1] == 0:
             arrays.append(Recorded(names.RUNG_LOG_LIK, (names.RUNG,), (rungs,)))
         columns = [Recorded(names.ROUND_TRIPS, dtype=np.int64), *arrays]
         self.statistics = {column.name: column for column in columns}  # type: ignore[misc]
