@@ -61,6 +61,7 @@ def test_folds_give_the_exact_densities_and_compile_nothing_anew():
         assert list(xrmcmc.compare({"folds": result, "loo": refitted})["flag"]) == ["", ""]
 
 
+@pytest.mark.slow
 @ignoring
 def test_variants_are_refitted_each_with_its_model():
     model, run = fitted()

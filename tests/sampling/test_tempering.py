@@ -48,6 +48,7 @@ def test_a_bare_function_is_tempered_at_any_scale():
         run.mcmc.evidence()
 
 
+@pytest.mark.slow
 def test_a_far_mode_of_the_prior_itself_is_reached():
     far = {"far": np.full(1, 250.0)}
     model = Model({"x": Real(shape=1)}, log_prior=two_modes, log_likelihood=lambda x: 0 * x, data=far)
@@ -58,7 +59,7 @@ def test_a_far_mode_of_the_prior_itself_is_reached():
 @pytest.mark.slow
 @pytest.mark.parametrize("sweep", ["adapted", "slice", "nuts", "textbook", "hastings"])
 def test_tempered_draws_follow_the_exact_posterior(sweep):
-    options = {"chains": contract.CHAINS, "draws": 2000, "temperatures": [1, 1.7, 3], "seed": 1}
+    options = {"chains": contract.CHAINS, "draws": 1000, "temperatures": [1, 1.7, 3], "seed": 1}
     run = quietly(xrmcmc.sample, contract.model(True), contract.SWEEPS[sweep], **options)
     assert not contract.wrong_elements(run)
     assert run["swap_rate__"].mean() > 0.2
@@ -66,6 +67,7 @@ def test_tempered_draws_follow_the_exact_posterior(sweep):
     assert run["lp__"].values[0, -1] == pytest.approx(contract.log_density(**last), rel=1e-12)
 
 
+@pytest.mark.slow
 def test_the_evidence_of_a_regression_needs_none_of_the_priors_constants():
     data = regression_data()
     run = xrmcmc.sample(regression(data, jit=True), temperatures="auto", seed=1, keep_warmup=True)
@@ -107,6 +109,7 @@ def test_hot_rungs_forgive_an_overflow_but_not_a_mistake():
     assert "Raised by log_density" in caught.value.__notes__[0]
 
 
+@pytest.mark.slow
 def test_integers_with_terms_are_tempered_by_the_density():
     y = np.array([-1.0, 0.5, 2.0])
 

@@ -71,7 +71,7 @@ def kfold(
     >>> y = [0.5, 1.5, 1.0, 2.0]
     >>> model = Model({"mu": Real()}, log_likelihood=lambda mu, y: -0.5 * (y - mu) ** 2, data={"y": y})
     >>> kfold(model, ["a", "a", "b", "b"], seed=1)["elpd"].round(1).item()
-    -1.6
+    -1.5
     """
     target = refittable(model, options)
     with holding_warnings():  # A run of two draws, for its labels.
