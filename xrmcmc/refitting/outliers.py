@@ -67,9 +67,9 @@ def _refitted(
 ) -> xr.Dataset:
     """The result for one run."""
     target = refittable(model, given)
-    for dim, labels in target.coords.items():  # Combining variants may have reordered them.
-        if dim in run.indexes and set(run.indexes[dim]) == set(labels) and list(run.indexes[dim]) != list(labels):
-            run = run.sel({dim: labels})
+    for dim, own in target.coords.items():  # Combining variants may have reordered the labels.
+        if dim in run.indexes and set(run.indexes[dim]) == set(own) and list(run.indexes[dim]) != list(own):
+            run = run.sel({dim: own})
     with holding_warnings():  # They have been given.
         result, runs = loo(run, name, quiet=True).compute(), with_kept_draws(run)
         pointwise = Pointwise(runs, MEAN, chosen_terms(runs, name))
@@ -85,7 +85,7 @@ def _refitted(
         chosen, is_unique = np.flatnonzero(high), len(set(labels)) == len(labels)
         paths = {
             labels[i] if is_unique else f"observation {i}": Path(i, terms, runs.layouts[0].kept)
-            for i, terms in zip(chosen, pooled_terms(runs, covered, chosen))
+            for i, terms in zip(chosen.tolist(), pooled_terms(runs, covered, chosen))
         }
         converged &= complete(paths, observations, _options(run, target, starts, given), batch)
         elpd[high], errors[high], sizes[high] = np.transpose([path.figures() for path in paths.values()])

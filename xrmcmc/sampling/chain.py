@@ -57,7 +57,7 @@ class Runner:
         gradient = self._bind(prepared.gradient, slopes) if any(step.needs_gradient for step in sweep) else None
         # If every step takes the density with its gradient, the density alone need not be compiled.
         is_enough = all(step.needs_gradient for step in sweep if step.names)
-        is_enough = gradient and (is_enough or prepared.density is prepared.gradient)
+        is_enough = gradient is not None and (is_enough or prepared.density is prepared.gradient)
         self.chain = kernel.Chain(
             rng=rng,
             values=(size,),

@@ -25,7 +25,7 @@ def parts_of(model: Target, functions: Mapping[str, UserFunction], tracing: Any)
     prior = prior or model.bind("log_prior", _flat)
     terms = [prior, likelihood or prior]
     if isinstance(model.gradient, JaxFunction):
-        weighted = partial(weighted_by_jax, *terms, model.parameters)
+        weighted = partial(weighted_by_jax, terms[0], terms[1], model.parameters)
         return Parts(lambda: Densities([], differentiate(terms[:1], model.parameters)), weighted, has_data)
     return Parts(lambda: Densities(terms[:1], None), lambda shape: Densities(terms, None), has_data)
 

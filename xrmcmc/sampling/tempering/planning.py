@@ -46,7 +46,7 @@ def with_tempering(
 
 
 def _tempered(density: Density, sweep: Sequence[Step], plan: Plan) -> list[Step]:
-    target, hot_steps = density.target, []
+    target, hot_steps = density.target, list[Step]()
     has_gradient = plan.centre or prior_of(target).gradient
     for step in sweep:
         if isinstance(step, NUTS) and has_gradient:  # A divergence on a hot rung biases no draw.
