@@ -75,6 +75,7 @@ class NumPyroModel(Transformed):
         self.centre = np.concatenate([np.clip(0, p.table["lower"], p.table["upper"]) for p in self.parameters.values()])
         self.terms, self.gradient = self._densities(self._log_density, self.parameters)
         self.likelihood = by_position("log_likelihood", self._pointwise, self.parameters) if self._observed else None
+        self.summands = by_position("log_likelihood", self._summands, self.parameters) if self._discrete else None
         self._data = self._find_data()
 
     def __repr__(self) -> str:
@@ -194,6 +195,16 @@ class NumPyroModel(Transformed):
     def _pointwise(self, flat: Any) -> Any:
         terms = self._terms(self._sites(flat)).values()
         return jnp.concatenate([jnp.ravel(term) for site, term in terms if site["is_observed"]])
+
+    def _summands(self, flat: Any) -> Any:
+        """The terms of all sites, among which `Enumerate` finds those of each discrete element."""
+        parts = []
+        for name, site in self._sites(flat).items():
+            if site["type"] == "sample":
+                term = site["fn"].log_prob(site["value"]) * (1 if site["scale"] is None else site["scale"])
+                is_allowed = site["fn"].support(site["value"]) if name in self._discrete else True
+                parts.append(jnp.ravel(jnp.where(is_allowed, term, -jnp.inf)))
+        return jnp.concatenate(parts)
 
     def _find_data(self) -> dict[str, xr.Variable]:
         """The observed values that no latent one affects, and the arrays among the arguments."""

@@ -205,7 +205,7 @@ def test_discrete_variables_get_other_steps():
     def draw_k(rng, p_simplex__):
         return rng.choice(3, p=special.softmax(np.append(p_simplex__, -p_simplex__.sum()) + np.log(chances)))
 
-    for steps, expected in ((None, "Metropolis(['k'])"), (xrmcmc.Gibbs("k", draw_k), "Gibbs(['k']")):
+    for steps, expected in ((None, "Enumerate(['k'])"), (xrmcmc.Gibbs("k", draw_k), "Gibbs(['k']")):
         run = xrmcmc.sample(model, steps, seed=1)
         assert run.k.dtype == np.int64 and expected in run.attrs["steps"] and "NUTS(['p'])" in run.attrs["steps"]
         assert_means(run, k=chances @ np.arange(3), p=(1 + chances) / 4)

@@ -14,10 +14,12 @@ from pytensor.graph.replace import clone_replace, graph_replace
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor.random.type import RandomType
 
+from xrmcmc.models.functions import GraphFunction
 from xrmcmc.models.parameters import Placed, Real, place
 from xrmcmc.models.pymc.support import integer_like
 from xrmcmc.models.pytensor.graphs import Inputs, interpreted
 from xrmcmc.models.pytensor.mixtures import with_mixtures_written_out
+from xrmcmc.models.pytensor.summands import split_sum, summands_among, with_shapes
 
 
 def shared_in(expressions: Sequence[Any]) -> list[Any]:
@@ -64,11 +66,11 @@ class Expressions:
         offset = 0
         for name, value in self._start.items():
             is_discrete = value.dtype.kind in "biu"
-            if not value.size:
-                raise ValueError(f"{name} has shape {value.shape}, and so nothing to sample. Leave it out.")
             kind = integer_like(self._free[name], value.shape, self._fixed) if is_discrete else Real(shape=value.shape)
             self.parameters[name] = place(name, kind, offset, {})
             offset += value.size
+        if not offset:
+            raise ValueError("Every free variable of the PyMC model has length 0, so there is nothing to sample.")
         checks = "local_check_parameter_to_ninf_switch" if model.check_bounds else "local_remove_check_parameter"
         self.inputs = Inputs(self.parameters, [checks])
 
@@ -115,6 +117,11 @@ class Expressions:
             0
         ]
 
+    def summands(self) -> GraphFunction | None:
+        """The summands of the log density that depend on a discrete variable."""
+        parts = [part for term in self._ours(self._model.logp(sum=False)) for part in split_sum(term)]
+        return summands_among(self.inputs, parts, self._start.values())
+
     def simulator(self) -> Callable[[np.random.Generator], dict[str, np.ndarray]]:
         """A function that draws the free variables. Those that depend on an observed one see its data."""
         model = self._model
@@ -138,10 +145,7 @@ class Expressions:
         groups = named, model.observed_RVs, model.free_RVs
         terms = model.logp([*model.observed_RVs, *model.free_RVs], jacobian=False, sum=False)
         ours = self._ours([*model.replace_rvs_by_values(named), *terms])
-        open_shapes = [each.shape for each in ours if None in each.type.shape]
-        symbols = list(self.inputs.symbols.values())
-        shapes = iter(interpreted(symbols, open_shapes)(*self._start.values()) if open_shapes else ())
-        shaped = (pt.specify_shape(each, next(shapes).tolist()) if None in each.type.shape else each for each in ours)
+        shaped = iter(with_shapes(self.inputs, ours, self._start.values()))
         values, likelihood, prior = ({variable.name: next(shaped) for variable in group} for group in groups)
         return values, likelihood, prior
 

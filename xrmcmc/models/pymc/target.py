@@ -53,6 +53,7 @@ class PyMCModel(Transformed):
         except (NotImplementedError, NullTypeGradError) as error:
             warn(f"PyTensor cannot differentiate the model, so NUTS cannot sample it: {error}")
         self.terms = [inputs.density(total)] if any(is_whole) or not self.gradient else []
+        self.summands = expressions.summands() if any(is_whole) else None
         count = sum(math.prod(term.type.shape) for term in likelihood.values())
         self.likelihood = inputs.likelihood(list(likelihood.values()), (count,)) if likelihood else None
 
