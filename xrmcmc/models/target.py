@@ -185,3 +185,11 @@ def likelihood_of(target: Target) -> UserFunction:
     if target.likelihood is None:
         raise ValueError("The model has no log_likelihood. Give it one: Model(..., log_likelihood=...).")
     return target.likelihood
+
+
+def in_order_of(target: Target, run: xr.Dataset) -> xr.Dataset:
+    """A run with its labels in the target's order, which combining variants may have changed."""
+    for dim, own in target.coords.items():
+        if dim in run.indexes and set(run.indexes[dim]) == set(own) and list(run.indexes[dim]) != list(own):
+            run = run.sel({dim: own})
+    return run

@@ -12,7 +12,7 @@ from xrmcmc.comparison.predictive import loo, warn_of_weights, with_reliability
 from xrmcmc.comparison.terms import Name, chosen_terms
 from xrmcmc.diagnostics.check import check
 from xrmcmc.errors import first_few, for_each_variant, holding_warnings, require_count
-from xrmcmc.models.target import Target
+from xrmcmc.models.target import Target, in_order_of
 from xrmcmc.refitting.paths import Path, complete
 from xrmcmc.refitting.refits import Observations, pooled_terms, refittable, term_names
 from xrmcmc.runs.conventions import LOG_PRIOR, VARIANT, group_of
@@ -67,9 +67,7 @@ def _refitted(
 ) -> xr.Dataset:
     """The result for one run."""
     target = refittable(model, given)
-    for dim, own in target.coords.items():  # Combining variants may have reordered the labels.
-        if dim in run.indexes and set(run.indexes[dim]) == set(own) and list(run.indexes[dim]) != list(own):
-            run = run.sel({dim: own})
+    run = in_order_of(target, run)
     with holding_warnings():  # They have been given.
         result, runs = loo(run, name, quiet=True).compute(), with_kept_draws(run)
         pointwise = Pointwise(runs, MEAN, chosen_terms(runs, name))

@@ -3,6 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
+from scipy import stats
 
 import xrmcmc
 from tests.refitting.libraries import DATA, assert_parts_are_right
@@ -53,3 +54,13 @@ def test_a_centred_hierarchy_and_an_ordered_vector_get_independent_prior_draws()
     assert quietly(xrmcmc.extend, short(model, prior_only=True, draws=20), model, draws=5).equals(
         short(model, prior_only=True, draws=25)
     )
+
+
+def test_latent_integers_are_tempered_and_left_out_by_the_density_and_not_by_their_terms():
+    y = np.array([-1.0, 0.5, 2.0])
+    with pm.Model() as model:
+        pm.Normal("y", 2 * pm.Bernoulli("z", 0.5, shape=3), observed=y)
+    exact = np.log(stats.norm.pdf(y, [[0], [2]]).mean(axis=0))
+    found = short(model, temperatures=3, warmup=100, draws=1000).mcmc.evidence()
+    assert abs(found["log_evidence"] - exact.sum()) < 4 * found["mcse"] < 0.15
+    np.testing.assert_allclose(xrmcmc.kfold(model, 3, warmup=10, seed=1)["elpd_i"], exact, atol=0.08)

@@ -13,6 +13,7 @@ from xrmcmc.sampling.chain import Runner
 from xrmcmc.sampling.density import SMALLEST_THREADED, Density
 from xrmcmc.sampling.interruption import stopping_on_interrupt
 from xrmcmc.sampling.modes.search import missed_modes
+from xrmcmc.sampling.progress import Progress
 from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.metropolis import Metropolis
@@ -32,8 +33,34 @@ _FIRST_RUNGS = 10
 _DEEPEST_DIP = 10  # In the log prior between two modes. The prior's own rung would not cross a deeper one.
 
 
+class _Pilots:
+    """Short chains, which share one generator and count their iterations on one bar."""
+
+    def __init__(self, density: Density, settings: Settings, progress: Progress) -> None:
+        self.density, self.settings, self._progress, self._done = density, settings, progress, 0
+        self.rng = np.random.Generator(np.random.SFC64(np.random.SeedSequence(settings.seed, spawn_key=(0, 0, 0))))
+
+    def run(self, sweep: Sequence[Step], start: np.ndarray, given: Any) -> tuple[Runner, np.ndarray]:
+        """A chain after a short warm-up, and its rows."""
+        short = replace(self.settings, warmup=_PILOT_ITERATIONS, thin=1, keep_warmup=True)
+        runner, rows = Runner(self.density, sweep, short, self.rng, start, given, None, nullcontext()), []
+        with stopping_on_interrupt(lambda: setattr(runner.chain, "stop", 1)), np.errstate(all="ignore"):
+            for iteration in range(1, _PILOT_ITERATIONS + 1):  # Compiled code hears no Ctrl-C until it returns.
+                runner.run_to(iteration, lambda new: rows.append(new.copy()))
+                if not runner.is_running:
+                    raise runner.failure()
+                self._progress.show(self._done + iteration, self._done + _PILOT_ITERATIONS, "planning the ladder")
+        self._done += _PILOT_ITERATIONS
+        return runner, np.concatenate(rows)
+
+
 def with_tempering(
-    density: Density, sweep: Sequence[Step], settings: Settings, starts: Sequence[np.ndarray], fingerprint: Any
+    density: Density,
+    sweep: Sequence[Step],
+    settings: Settings,
+    starts: Sequence[np.ndarray],
+    fingerprint: Any,
+    progress: Progress | None = None,
 ) -> Sequence[Step]:
     """The sweep that the chains run. A new plan is added to the fingerprint, where a later call finds it."""
     if isinstance(sweep[0], FromPrior):  # Its draws are independent, and reach every mode.
@@ -41,7 +68,9 @@ def with_tempering(
     require_no_conditionals("Tempering", list(sweep))
     if "ladder" not in fingerprint:
         with one_blas_thread if density.target.size >= SMALLEST_THREADED else nullcontext():
-            fingerprint["ladder"] = _plan(density, sweep, settings, starts)._asdict()
+            fingerprint["ladder"] = _plan(
+                _Pilots(density, settings, progress or Progress(False)), sweep, starts
+            )._asdict()
     return _tempered(density, sweep, Plan(**fingerprint["ladder"]))
 
 
@@ -59,10 +88,9 @@ def _tempered(density: Density, sweep: Sequence[Step], plan: Plan) -> list[Step]
     return [Tempering(plan, hot_steps), *sweep]
 
 
-def _plan(density: Density, sweep: Sequence[Step], settings: Settings, starts: Sequence[np.ndarray]) -> Plan:
-    target, wanted = density.target, settings.temperatures
-    rng = np.random.Generator(np.random.SFC64(np.random.SeedSequence(settings.seed, spawn_key=(0, 0, 0))))
-    places, spread = _modes(density, sweep, settings, starts, rng)
+def _plan(pilots: _Pilots, sweep: Sequence[Step], starts: Sequence[np.ndarray]) -> Plan:
+    density, wanted = pilots.density, pilots.settings.temperatures
+    target, (places, spread) = density.target, _modes(pilots, sweep, starts)
     centre, scale = [], []
     if not _prior_joins(target, places):
         centre = ((places.min(axis=0) + places.max(axis=0)) / 2).tolist()
@@ -70,10 +98,10 @@ def _plan(density: Density, sweep: Sequence[Step], settings: Settings, starts: S
     if isinstance(wanted, list):
         return Plan([1 / temperature for temperature in wanted], False, centre, scale)
     plan = Plan(first_betas(wanted if isinstance(wanted, int) else _FIRST_RUNGS).tolist(), True, centre, scale)
-    start, given = starts[0], settings.init[0]
+    start, given = starts[0], pilots.settings.init[0]
     for _ in range(_MOST_PILOTS if wanted == "auto" else 0):
         tempered = _tempered(density, sweep, plan)
-        runner, _ = _pilot(density, tempered, settings, start, given, rng)
+        runner, _ = pilots.run(tempered, start, given)
         ladder, start, given = runner.state_of(tempered[0]), runner.chain.values, dict.fromkeys(target.parameters)
         plan = plan._replace(betas=respaced(ladder, rungs_needed(ladder)).tolist())
         if len(plan.betas) <= 1.25 * len(ladder.betas):  # Rungs that are far apart understate their distance.
@@ -81,16 +109,13 @@ def _plan(density: Density, sweep: Sequence[Step], settings: Settings, starts: S
     return plan
 
 
-def _modes(
-    density: Density, sweep: Sequence[Step], settings: Settings, starts: Sequence[np.ndarray], rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _modes(pilots: _Pilots, sweep: Sequence[Step], starts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Where some short chains end and a search finds further modes, and each element's sd within a chain."""
-    target = density.target
-    pilots = [_pilot(density, sweep, settings, start, given, rng)[1] for start, given in zip(starts[:4], settings.init)]
-    draws = np.array(pilots)[:, _PILOT_ITERATIONS // 2 :, : target.size]
-    evaluations = int(sum(rows[:, target.size + 1].sum() for rows in pilots))
+    density, target = pilots.density, pilots.density.target
+    rows = np.array([pilots.run(sweep, start, given)[1] for start, given in zip(starts[:4], pilots.settings.init)])
+    draws, evaluations = rows[:, _PILOT_ITERATIONS // 2 :, : target.size], int(rows[..., target.size + 1].sum())
     has_gradient, positions = any(step.needs_gradient for step in sweep), np.concatenate(draws)
-    found = missed_modes(density, positions, rng, 4 * evaluations, has_gradient, partial(_in_turn, density))
+    found = missed_modes(density, positions, pilots.rng, 4 * evaluations, has_gradient, partial(_in_turn, density))
     with np.errstate(all="ignore"):
         spread = np.median(draws.std(axis=1), axis=0)
     for parameter in target.parameters.values():
@@ -118,17 +143,3 @@ def _prior_joins(target: Target, places: np.ndarray) -> bool:
             if -np.inf < min(heights) < min(heights[0], heights[-1]) - _DEEPEST_DIP:
                 return False
     return True
-
-
-def _pilot(
-    density: Density, sweep: Sequence[Step], settings: Settings, start: np.ndarray, given: Any, rng: np.random.Generator
-) -> tuple[Runner, np.ndarray]:
-    """A chain after a short warm-up, and its rows."""
-    short = replace(settings, warmup=_PILOT_ITERATIONS, thin=1, keep_warmup=True)
-    runner, rows = Runner(density, sweep, short, rng, start, given, None, nullcontext()), []
-    with stopping_on_interrupt(lambda: setattr(runner.chain, "stop", 1)), np.errstate(all="ignore"):
-        for iteration in range(1, _PILOT_ITERATIONS + 1):  # Compiled code hears no Ctrl-C until it returns.
-            runner.run_to(iteration, lambda new: rows.append(new.copy()))
-    if not runner.is_running:
-        raise runner.failure()
-    return runner, np.concatenate(rows)
