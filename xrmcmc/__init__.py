@@ -14,6 +14,7 @@ from xrmcmc.models.model import Model
 from xrmcmc.models.parameters import Correlation, Covariance, Integer, Ordered, Real, Simplex
 from xrmcmc.numerics.threads import set_threads
 from xrmcmc.pictures import plot_compare
+from xrmcmc.refitting.folds import kfold
 from xrmcmc.sampling.sample import extend, sample
 from xrmcmc.sampling.steps.gibbs import Gibbs
 from xrmcmc.sampling.steps.integers.enumerate import Enumerate
@@ -51,6 +52,7 @@ __all__ = [
     "from_arviz",
     "from_dataframe",
     "from_emcee",
+    "kfold",
     "load",
     "plot_compare",
     "sample",

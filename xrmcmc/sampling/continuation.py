@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.errors import warn
+from xrmcmc.models.target import in_order_of
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_PRIOR, MARKS
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.driver import Driver
@@ -38,7 +39,7 @@ def stream_to(
 ) -> xr.Dataset:
     """Start the stream's run, resume it, or return it if it is finished."""
     if stream.stored is None:
-        driver = Driver(density, sweep, settings, pool=pool, attrs=attrs)
+        driver = Driver(density, sweep, settings, pool=pool, attrs=attrs, progress=progress)
         stream.require_room(driver.recording.bytes_per_draw * (driver.goal - settings.first_label))
     else:
         stored, fingerprint = stream.stored
@@ -125,9 +126,7 @@ def _draws_until(run: xr.Dataset, driver: Driver, end: int) -> tuple[Part, xr.Da
     is_whole = np.array_equal(labels, np.arange(first, first + labels.size)) and first + labels.size >= end
     if not is_whole or not np.array_equal(run[CHAIN].values, np.arange(settings.chains)):
         raise ValueError(_CHANGED)
-    for dim, given in driver.density.target.coords.items():
-        if dim in run.indexes and set(run.indexes[dim]) == set(given) and list(run.indexes[dim]) != list(given):
-            run = run.sel({dim: given})  # Combining variants may have reordered the labels.
+    run = in_order_of(driver.density.target, run)
     recording.follow(run)
     part = {DRAW: np.arange(first, end)}
     for column in recording.columns:

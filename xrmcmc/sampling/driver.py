@@ -48,6 +48,7 @@ class Driver:
         *,
         pool: Pool | None = None,
         attrs: Mapping[str, str] | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self.density, self.sweep, self.settings = density, sweep, settings
         self._pool, self._attrs = pool or Pool(), attrs or {}
@@ -60,7 +61,7 @@ class Driver:
         if settings.prior_only:
             require_proper(density, starts[0])
         if settings.temperatures is not None:
-            self.sweep = sweep = with_tempering(density, sweep, settings, starts, self.fingerprint)
+            self.sweep = sweep = with_tempering(density, sweep, settings, starts, self.fingerprint, progress)
         log_lik_shape = density.pointwise(starts[0]).shape if target.records_log_lik else None
         data = target.recorded_data(adaptor.functions[0] for step in sweep if (adaptor := density.update(step)))
         self.recording = Recording(target, sweep, settings, log_lik_shape, data)

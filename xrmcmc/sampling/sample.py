@@ -197,7 +197,7 @@ def _sample_one(
     if to is None:
         (store := Store()).require_room(least)
         with pool, Progress(progress) as bar:
-            return conclude(Driver(Density(target), sweep, settings, pool=pool, attrs=attrs), store, bar)
+            return conclude(Driver(Density(target), sweep, settings, pool=pool, attrs=attrs, progress=bar), store, bar)
 
     from xrmcmc.sampling.continuation import stream_to
     from xrmcmc.sampling.storage.stream import Stream
