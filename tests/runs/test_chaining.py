@@ -102,6 +102,7 @@ def test_sel_in_a_tree():
         (lambda d: d.isel(draw=[]), "no draws"),
         (lambda d: d.pipe(lambda run: run.mu.isel(draw=slice(9))), "cannot be put back"),
         (lambda d: d.reweight(lambda run: run.mu).pipe(lambda run: run**2), "changed 'log_weight__'"),
+        (lambda d: d.pipe(lambda _: FAULTY["divergences"].copy(deep=True)), "changed 'divergent__'"),
         (lambda d: d["theta[0]"], r"Unknown element 'theta\[0\]'. Choose from 'theta\[Choate\]'"),
         (lambda d: d.select(exclude="thetaa"), "Unknown variable"),
         (lambda d: d.select("mu", exclude="mu"), "leaves nothing"),

@@ -202,7 +202,8 @@ class Steps(Base[Data]):
         Raises
         ------
         ValueError
-            If those cannot be put back, because the function has also changed the runs, chains or draws.
+            If those cannot be put back, because the function has also changed the runs, chains or draws; or if it
+            is unclear whether it meant to change them.
 
         Examples
         --------

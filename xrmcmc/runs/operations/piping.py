@@ -30,12 +30,13 @@ def with_evidence_of(source: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
                 "other runs, chains or draws, so they cannot be put back. Choose those with sel() or isel() instead."
             )
         return result
-    if is_marked and PRESENT in source.variables and np.may_share_memory(source[PRESENT].data, result[PRESENT].data):
-        restored = lost  # The function worked on single variables, so it meant what it changed.
+    if PRESENT in source.variables and PRESENT in result.variables and not is_marked:
+        restored = evidence  # Arithmetic on the whole Dataset has changed them all.
     else:
-        if is_marked or PRESENT not in source.variables:
-            _require_same_weights(source, result)
-        restored = [name for name in evidence if name not in exempt or (name == LOG_WEIGHT and name in source)]
+        restored = lost
+        # A function that left the mark itself alone worked on single variables, and so meant what it changed.
+        if not (is_marked and PRESENT in source and np.may_share_memory(source[PRESENT].data, result[PRESENT].data)):
+            _require_unchanged(source, result, [name for name in evidence if not is_mark(name) and name != LOG_DENSITY])
     # A statistic of the model's elements has no place if the function has cut those.
     restored = [n for n in restored if all(result.sizes.get(d, s) == s for d, s in source.variables[n].sizes.items())]
     result = result.drop_vars(restored, errors="ignore").assign({name: source.variables[name] for name in restored})
@@ -57,11 +58,12 @@ def _has_same_labels(source: xr.Dataset, result: xr.Dataset, dim: Hashable) -> b
     return labels_along(source, dim).equals(labels_along(result, dim))
 
 
-def _require_same_weights(source: xr.Dataset, result: xr.Dataset) -> None:
-    if LOG_WEIGHT in source.variables and LOG_WEIGHT in result.variables:
-        before, after = source.variables[LOG_WEIGHT], result.variables[LOG_WEIGHT]
-        if ((before != after) & after.notnull()).any():
+def _require_unchanged(source: xr.Dataset, result: xr.Dataset, names: list[Hashable]) -> None:
+    """The result may be another run, whose statistics are right, or this one after a function such as `abs`."""
+    for name in filter(result.variables.__contains__, names):
+        before, after = source.variables[name], result.variables[name]
+        if before.sizes == after.sizes and ((before != after) & after.notnull()).any():
             raise ValueError(
-                f"The function has changed {LOG_WEIGHT!r}, perhaps by arithmetic on the whole Dataset. Use derive() "
-                "for new variables, and reweight() for new weights."
+                f"The function has changed {name!r}, perhaps by arithmetic on the whole Dataset. Have it change only "
+                "the parameters, as in lambda d: d.assign(mu=d.mu**2). For new weights, use reweight()."
             )
