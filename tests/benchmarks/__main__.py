@@ -23,6 +23,7 @@ AREAS = {
     "files": ("files", "rows", "Files"),
     "sampling": ("sampling", "rows", "Samplers"),
     "pictures": ("pictures", "rows", "Pictures and the command line"),
+    "figures": ("figures", "rows", "Figures for a paper"),
 }
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 HEADER = (
