@@ -99,9 +99,9 @@ def select(data: Container, names: list[Hashable], regex: str | None, exclude: l
 
 def index(data: Container, indexers: Mapping[Any, Any], *, by_label: bool, **options: Any) -> Any:
     """In a tree, `variant` chooses among the children, and any other name need only be in some of them."""
-    runs, cut = flatten(data), partial(indexing.indexed, by_label=by_label, **options)
+    runs = flatten(data)
     if not isinstance(runs, dict):
-        return _alike(data, cut(runs, indexers=indexers))
+        return _alike(data, indexing.indexed(runs, indexers, by_label=by_label, **options))
     children = xr.DataArray(list(runs), {VARIANT: list(runs)})
     if VARIANT in indexers:
         children = (children.sel if by_label else children.isel)({VARIANT: indexers[VARIANT]})
@@ -112,7 +112,8 @@ def index(data: Container, indexers: Mapping[Any, Any], *, by_label: bool, **opt
 
     def own(run: xr.Dataset) -> xr.Dataset:
         has = indexing.indexable(run, by_label)
-        return cut(run, indexers={name: own for name, own in indexers.items() if name in has and name != VARIANT})
+        applying = {name: wanted for name, wanted in indexers.items() if name in has and name != VARIANT}
+        return indexing.indexed(run, applying, by_label=by_label, **options)
 
     results = for_each_variant(own, runs)
     return join_results(results) if children.ndim else results[children.item()]

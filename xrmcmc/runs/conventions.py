@@ -16,6 +16,8 @@ ENERGY = "energy__"
 TREE_DEPTH = "treedepth__"
 LOG_PRIOR = "log_prior__joint__"  # That of a `Model`. Other libraries' models have one `in_group` for each variable.
 PRIOR_ONLY = "prior_only__"  # 1 where the draws come from the prior.
+MISSED_MASS = "missed_mass__"  # The share of the posterior in modes that `sample` found, and its chains did not.
+MISSED_MODES = "missed_modes"  # The attribute that says where those lie, as JSON.
 
 # What parallel tempering records. The rungs of a ladder run from the posterior to the hottest.
 RUNG = "rung__"

@@ -26,7 +26,7 @@ from xrmcmc.runs.variables import assigned, element_shape, run_dims, with_draws
 SCOPE_ATTRIBUTE = "marked_for"
 # For each mark: its attribute's dimension, name and value, and its bit in the copy, where bit 1 is presence.
 COPIES = {WARMUP_REMOVED: (DRAW, "warmup", "removed", 2), ENSEMBLE: (CHAIN, "ensemble", "walkers", 4)}
-_FAULTS = (names.DIVERGENT, "missed_mass__")  # What `check` must say that it has not seen, if a piece lacks it.
+_FAULTS = (names.DIVERGENT, names.MISSED_MASS)  # What `check` must say that it has not seen, if a piece lacks it.
 
 
 @dataclass(frozen=True)

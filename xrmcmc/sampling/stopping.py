@@ -9,10 +9,9 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.diagnostics.check import check
-from xrmcmc.diagnostics.check.modes import MISSED_MASS
 from xrmcmc.errors import warn
 from xrmcmc.models.target import Target, Transformed
-from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, is_summarised
+from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, MISSED_MASS, is_summarised
 from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.modes.record import search, with_record
 from xrmcmc.sampling.progress import Progress

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.diagnostics.check.modes import MISSED_MASS
 from xrmcmc.errors import for_each_variant, require_choice
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.cells import cells_with_values
-from xrmcmc.runs.conventions import CHAIN, DRAW, PARAMETER, VARIANT
+from xrmcmc.runs.conventions import CHAIN, DRAW, MISSED_MASS, PARAMETER, VARIANT
 from xrmcmc.runs.labels import element_labels, labels_along, run_factors, run_groups, run_levels
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.marks import presence_values

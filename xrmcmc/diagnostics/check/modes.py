@@ -9,13 +9,10 @@ from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.measurement import Measurement
 from xrmcmc.numerics.scratch import once
-from xrmcmc.runs.conventions import LOG_DENSITY
+from xrmcmc.runs.conventions import LOG_DENSITY, MISSED_MASS, MISSED_MODES
 from xrmcmc.runs.labels import chain_names
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.variants.each import attributes_of
-
-MISSED_MASS = "missed_mass__"  # The share of the posterior in modes that `sample` found, and its chains did not.
-MISSED_MODES = "missed_modes"  # The attribute that says where those lie, as JSON.
 
 _CHAIN_MEANS = Estimator(lambda block: block.pooled.rows.mean(axis=1), per_chain=True, weights="ignore")
 

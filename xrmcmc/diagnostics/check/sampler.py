@@ -4,13 +4,20 @@ import numpy as np
 
 from xrmcmc.diagnostics.check import ladders
 from xrmcmc.diagnostics.check.findings import Finding
-from xrmcmc.diagnostics.check.modes import MISSED_MASS
 from xrmcmc.diagnostics.check.thresholds import Thresholds
 from xrmcmc.diagnostics.energy import BFMI
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.measurement import Measurement
 from xrmcmc.numerics.block import NOT_FINITE, Block
-from xrmcmc.runs.conventions import DIVERGENT, ENERGY, STATISTICS_ATTRIBUTE, TREE_DEPTH, is_mark, is_statistic
+from xrmcmc.runs.conventions import (
+    DIVERGENT,
+    ENERGY,
+    MISSED_MASS,
+    STATISTICS_ATTRIBUTE,
+    TREE_DEPTH,
+    is_mark,
+    is_statistic,
+)
 from xrmcmc.runs.labels import chain_names
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.marks import scope_of

@@ -37,10 +37,10 @@ def read_small_directly(path: str, stamp: Stamp, groups: Mapping[str, xr.Dataset
                 is_plain = variable.encoding.get("contiguous") and not _CHANGES_VALUES & variable.encoding.keys()
                 if not (is_plain and may_be_lazy(name, group) and variable.nbytes <= VARIANTS_BYTES):
                     continue
-                stored, dtype = getattr(file.get(f"{place}/{name}"), "id", None), variable.dtype
-                if getattr(stored, "shape", None) != variable.shape or (offset := stored.get_offset()) is None:
+                stored, dtype = file.get(f"{place}/{name}"), variable.dtype
+                if not isinstance(stored, h5py.Dataset) or (offset := stored.id.get_offset()) is None:
                     continue
-                if stored.dtype == (np.int8 if dtype.kind == "b" else dtype):
+                if stored.shape == variable.shape and stored.dtype == (np.int8 if dtype.kind == "b" else dtype):
                     key, task = (
                         f"load-{uuid.uuid4().hex}",
                         partial(_read, path, stamp, offset, variable.copy(deep=False)),

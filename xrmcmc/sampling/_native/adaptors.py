@@ -228,7 +228,8 @@ def _compiled_argument(
             return _number(parameter)
         fields[field] = fields["scratch"][parameter.span].reshape(parameter.shape)
         return f"callback.{field}" + ".astype(int64)" * parameter.is_integer
-    value, field = rng if name == RNG else function.constants[name], f"datum_{len(fields)}"
+    value: Any = rng if name == RNG else function.constants[name]
+    field = f"datum_{len(fields)}"
     if type(value) in (float, np.float64, int, np.int64) and -(2**63) <= value < 2**63:
         value = float(value) if isinstance(value, float) else int(value)
     elif name != RNG and not isinstance(value, np.ndarray):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xrmcmc.diagnostics.check.modes import MISSED_MASS, MISSED_MODES
 from xrmcmc.models.target import Target, has_density
+from xrmcmc.runs.conventions import MISSED_MASS, MISSED_MODES
 from xrmcmc.runs.labels import element_labels
 from xrmcmc.runs.marks import mark_present
 from xrmcmc.sampling.density import SMALLEST_THREADED
@@ -38,7 +38,8 @@ def search(driver: Driver, run: xr.Dataset) -> list[dict[str, Any]]:
 
 def _described(mode: Mode, target: Target, positions: np.ndarray, run: xr.Dataset) -> dict[str, Any]:
     """Its share of the mass, its parameters' values, and those elements that are furthest from the draws."""
-    values, gaps = target.expand(np.vstack([mode.position, positions[:: len(positions) // 100 or 1]])), {}
+    values = target.expand(np.vstack([mode.position, positions[:: len(positions) // 100 or 1]]))
+    gaps: dict[str, tuple[float, float]] = {}
     for name in target.parameters:
         rows = values[name].reshape(len(values[name]), -1).astype(float)
         with np.errstate(all="ignore"):

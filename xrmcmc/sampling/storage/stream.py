@@ -13,12 +13,11 @@ from typing import Any
 import filelock
 import xarray as xr
 
-from xrmcmc.diagnostics.check.modes import MISSED_MASS
 from xrmcmc.io.atomic import replacing
 from xrmcmc.io.forking import library_lock
 from xrmcmc.io.netcdf import segments
 from xrmcmc.io.netcdf.write import save
-from xrmcmc.runs.conventions import DRAW, VARIANT
+from xrmcmc.runs.conventions import DRAW, MISSED_MASS, VARIANT
 from xrmcmc.runs.marks import mark_present
 from xrmcmc.sampling.recording import Part, Recording
 from xrmcmc.sampling.settings import COMPLETE, FUTILE, REACHED, SETTINGS, STATUS, TOO_LONG, Settings

@@ -51,7 +51,7 @@ def _uncertainty(table: pd.DataFrame, estimate: Hashable, numeric: list[Hashable
     quantiles = {float(match[1]): name for name in numeric if (match := _QUANTILE.fullmatch(str(name)))}
     if quantiles and min(quantiles) < 50 < max(quantiles):
         return [quantiles[min(quantiles)], quantiles[max(quantiles)]]
-    return [name for name in ("sd", "mcse") if name in numeric][:1]
+    return ["sd"] if "sd" in numeric else ["mcse"] if "mcse" in numeric else []
 
 
 def _bracketed(texts: list[str]) -> str:
