@@ -16,7 +16,8 @@ __all__ = ["Plots"]
 class Plots(Posterior, Criticism):
     """Pictures of a run or of its variants, reached as `run.mcmc.plot`.
 
-    Each method returns its Matplotlib figure. The methods share these parameters.
+    Each method returns its Matplotlib figure. The methods share the parameters below. The pictures of the posterior,
+    which are `density`, `pair`, `forest` and `ribbon`, also share those under Other Parameters.
 
     Parameters
     ----------
@@ -27,8 +28,6 @@ class Plots(Posterior, Criticism):
         rest.
     ax : Axes or array of Axes, optional
         Where to draw, with one axes for each panel. The default is a new pyplot figure.
-
-    The pictures of the posterior, which are `density`, `pair`, `forest` and `ribbon`, share some more.
 
     Other Parameters
     ----------------
