@@ -1,6 +1,5 @@
 """Every code block of the manual runs, and prints what the manual says that it prints."""
 
-import inspect
 import os
 import re
 import runpy
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import xrmcmc
+from xrmcmc.plots import Plots
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -66,14 +66,35 @@ def test_ci_runs_the_readmes_test_command():
     assert TEST_COMMAND in (ROOT / "README.md").read_text() and TEST_COMMAND in (ROOT / ".ci" / "run").read_text()
 
 
-def test_the_api_page_names_every_public_call_and_option():
-    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    calls = {name: getattr(xrmcmc, name) for name in xrmcmc.__all__} | dict(inspect.getmembers(xrmcmc.Draws))
-    for name, call in calls.items():
-        if not name.startswith("_"):
-            (row,) = [line for line in page.splitlines() if re.match(rf"\| `{name}\b[`(]", line)]
-            options = inspect.signature(call).parameters if inspect.isfunction(call) else {}
-            assert [option for option in options if option != "self" and option not in row] == [], name
+def public_methods(cls):
+    return {f"{cls.__name__}.{name}" for name in dir(cls) if not name.startswith("_")}
+
+
+PUBLIC = {*xrmcmc.__all__, *public_methods(xrmcmc.Draws), *public_methods(Plots)} - {"__version__"}
+
+
+def test_the_api_page_lists_every_public_call_once():
+    listed = re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert PUBLIC - set(listed) == set()
+    assert len(listed) == len(set(listed))
+
+
+@pytest.mark.parametrize("contents", ["README.md", "docs/index.md"])
+def test_the_contents_list_every_page(contents):
+    listed = re.findall(r"^\| \[.*?\]\((?:docs/)?(.*?)\)", (ROOT / contents).read_text(encoding="utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted({page.name for page in PAGES} - {"README.md", "index.md"})
+
+
+@pytest.mark.slow
+def test_the_site_builds_without_warnings(tmp_path):
+    for module in ("sphinx", "myst_parser", "furo"):
+        pytest.importorskip(module, reason="The site needs the extra `docs`")
+    command = [sys.executable, "-m", "sphinx", "-W", "-q", ROOT / "docs", tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    api = (tmp_path / "api.html").read_text(encoding="utf-8")
+    assert PUBLIC - set(re.findall(r'id="xrmcmc\.(?:plots\.)?([\w.]+)"', api)) == set()
+    assert list(tmp_path.glob("_downloads/*/model_variants.py"))
 
 
 def test_the_variants_example():
