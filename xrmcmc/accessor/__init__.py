@@ -15,8 +15,12 @@ from xrmcmc.accessor.summaries import Summaries
 class Draws(Steps[Data], Diagnostics[Data], Summaries[Data], Criteria[Data], Criticism[Data], Output[Data]):
     """Steps, diagnostics and summaries for draws along `chain` and `draw`. `Draws(data)` is `data.mcmc`.
 
-    Steps return `Draws`, so they chain. Statistics return the kind of xarray object that went in, without its
-    chain and draw dimensions, and stay lazy on dask. An ArviZ tree or a DataFrame gives a Dataset.
+    Steps, such as `warmup` and `select`, return `Draws`, so one can follow another. Statistics return the kind of
+    xarray object that went in, without its chain and draw dimensions, and stay lazy on dask. An ArviZ tree or a
+    DataFrame gives a Dataset.
+
+    A *run* is the output of one fit. A *variant* is one of several runs that are held together, as by `combine`.
+    An *element* is one scalar of a variable, such as "theta[2]". *Kept* draws are those after warm-up.
 
     Parameters
     ----------
@@ -27,7 +31,7 @@ class Draws(Steps[Data], Diagnostics[Data], Summaries[Data], Criteria[Data], Cri
     -----
     These hold for every statistic:
 
-    - Marked warm-up is never used, and variants are never pooled.
+    - Draws that the run marks as warm-up are never used, and variants are never pooled.
     - An element that is NaN in every draw is absent: it is NaN in arrays, and has no row in tables.
     - Any other NaN or infinity makes that element's statistics NaN, with a warning.
     - A constant element has NaN for R-hat, ESS and MCSE.

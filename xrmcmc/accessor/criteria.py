@@ -29,16 +29,17 @@ class Criteria(Base[Data]):
             are used together unasked only if they came from one ArviZ group.
         refit
             The model that made the run, or a dict of them by variant. It is sampled again without each observation
-            whose k is too high. The result then says which were `refitted`, and whether all the runs `converged`.
+            whose Pareto k is too high. The result says which were `refitted`, and whether all the runs `converged`.
         workers, progress, **options
             As in `sample`, for the refits. By default they have the run's own settings, and start at its last draws.
 
         Returns
         -------
         xarray.Dataset
-            `elpd` (higher is better), its `se`, the effective number of parameters `p`, and for each observation
-            `elpd_i` and `pareto_k`. The attribute `covers` names the variables used. A k above `k_limit` is
-            unreliable, and gets a warning. k is NaN where the largest weights are tied, and -inf where all are equal.
+            The expected log predictive density `elpd` (higher is better), its `se`, the effective number of
+            parameters `p`, and for each observation `elpd_i` and `pareto_k`. The attribute `covers` names the
+            variables used. A k above `k_limit` is unreliable, and gets a warning. k is NaN where the largest weights
+            are tied, and -inf where all are equal.
 
             `mcse` is the Monte Carlo error of `elpd`, and NaN if any k is too high. Each observation has its own,
             `mcse_i`, and the effective size of its weights, `ess_i`. The table of k counts the observations:

@@ -77,14 +77,16 @@ class Diagnostics(Base[Data]):
         return containers.apply(self._source, partial(check, **limits), join_reports)
 
     def rhat(self, *, method: str = "rank", split: bool | None = None, confidence: float = 0.95) -> Data:
-        """The potential scale reduction factor, sqrt(var+ / W). Under 1.01 is good.
+        """The potential scale reduction factor, which is near 1 if the chains agree. Under 1.01 is good.
+
+        It is sqrt(var+ / W), where W is the variance within chains, and var+ adds that between them.
 
         Parameters
         ----------
         method
-            "rank" is the larger of the values for the ranks and for the folded ranks, so it sees chains that
-            differ in width too. "classic" uses the draws themselves. "coda" corrects that for degrees of
-            freedom, and "coda_upper" is its upper limit.
+            "rank" is the larger of the values for the ranks of the draws and for the ranks of their distances from
+            the median, so it sees chains that differ in width too. "classic" uses the draws themselves. "coda"
+            corrects that for degrees of freedom, and "coda_upper" is its upper confidence limit.
         split
             Whether to halve the chains first. By default they are, except for coda's methods.
         confidence
@@ -277,7 +279,7 @@ class Diagnostics(Base[Data]):
         return self._alike(rhat.rhat_nested, superchains=superchains)
 
     def rhat_multivariate(self, *, split: bool = False) -> xr.DataArray:
-        """A bound on the R-hat of every linear combination of the elements, of which there may be 10,000.
+        """A bound on the R-hat of every linear combination of the elements, for up to 10,000 elements.
 
         Parameters
         ----------
@@ -303,7 +305,7 @@ class Diagnostics(Base[Data]):
         return self._apply(multivariate.rhat_multivariate, split=split)
 
     def ess_multivariate(self) -> xr.DataArray:
-        """The effective sample size of all elements together, of which there may be 10,000, from batch means.
+        """The effective sample size of all elements together, from batch means, for up to 10,000 elements.
 
         Returns
         -------

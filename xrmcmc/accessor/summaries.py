@@ -47,9 +47,9 @@ class Summaries(Base[Data]):
 
         Returns
         -------
-        pandas.DataFrame
+        Table
             A row for each element that is not absent, at full precision. It is shown with only the digits that
-            the Monte Carlo error supports, and exported with them too: see `Table`.
+            the Monte Carlo error supports, and exported with them too.
 
         Examples
         --------
@@ -65,7 +65,7 @@ class Summaries(Base[Data]):
         Parameters
         ----------
         circular
-            The variables that go round, as in `summary`.
+            The variables that are angles or otherwise periodic, as in `summary`.
 
         Returns
         -------
@@ -85,12 +85,12 @@ class Summaries(Base[Data]):
         Parameters
         ----------
         circular
-            The variables that go round, as in `summary`.
+            The variables that are angles or otherwise periodic, as in `summary`.
 
         Returns
         -------
         xarray object
-            One number for each element. The variance divides by S - 1, so a single draw gives NaN.
+            One number for each element. The variance of S draws divides by S - 1, so a single draw gives NaN.
 
         Examples
         --------
@@ -105,7 +105,7 @@ class Summaries(Base[Data]):
         Parameters
         ----------
         circular
-            The variables that go round, as in `summary`.
+            The variables that are angles or otherwise periodic, as in `summary`.
 
         Returns
         -------
@@ -127,7 +127,7 @@ class Summaries(Base[Data]):
         q
             One probability or several, strictly between 0 and 1.
         circular
-            The variables that go round, as in `summary`.
+            The variables that are angles or otherwise periodic, as in `summary`.
 
         Returns
         -------
@@ -153,7 +153,7 @@ class Summaries(Base[Data]):
         kind
             "equal_tailed" leaves as much out on each side. "hdi" is the narrowest interval, and presumes one mode.
         circular
-            The variables that go round, as in `summary`.
+            The variables that are angles or otherwise periodic, as in `summary`.
 
         Returns
         -------
@@ -173,7 +173,7 @@ class Summaries(Base[Data]):
         return self._alike(pooled.interval, prob=prob, kind=kind, circular=circular)
 
     def cov(self) -> pd.DataFrame:
-        """The posterior covariance of every pair of elements, of which there may be 20,000.
+        """The posterior covariance of every pair of elements, for up to 20,000 elements.
 
         Returns
         -------
@@ -188,7 +188,7 @@ class Summaries(Base[Data]):
         return self._apply(dependence.cov)
 
     def corr(self) -> pd.DataFrame:
-        """The posterior correlation of every pair of elements, of which there may be 20,000.
+        """The posterior correlation of every pair of elements, for up to 20,000 elements.
 
         Returns
         -------
@@ -212,7 +212,7 @@ class Summaries(Base[Data]):
 
         Returns
         -------
-        pandas.DataFrame
+        Table
             The `estimate`, its `mcse` and its `ess`, for each element of each function. They are NaN if the function
             depends on a draw that is NaN. A condition that always or never holds has no `mcse`.
 
@@ -259,7 +259,7 @@ class Summaries(Base[Data]):
         return self._apply(prediction.predict, function=simulators_if_pymc(function), seed=seed, dims=dims, name=name)
 
     def transitions(self, name: Hashable) -> pd.DataFrame:
-        """How a discrete element moves between its states, of which there may be 1,000.
+        """How a discrete element moves between its states, for up to 1,000 states.
 
         Parameters
         ----------
