@@ -54,7 +54,8 @@ def trajectories():
         return -(PRECISION * x) @ x / 2, (-PRECISION * x,)
 
     model = Model({"x": Real(shape=PRECISION.size)}, value_and_gradient=value_and_gradient)
-    run = short(model, NUTS("x", max_depth=MAX_DEPTH), chains=1, warmup=0, draws=DRAWS).isel(chain=0)
+    options = {"chains": 1, "warmup": 0, "draws": DRAWS, "find_modes": False}  # The last calls are then the chain's.
+    run = short(model, NUTS("x", max_depth=MAX_DEPTH), **options).isel(chain=0)
     counts, draws = run["n_leapfrog__"].values[1:], run["x"].values
     pieces = np.split(np.array(visited[-counts.sum() :]), np.cumsum(counts)[:-1])
     return run.isel(draw=slice(1, None)), [

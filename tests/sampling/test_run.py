@@ -80,7 +80,7 @@ def test_steps_are_chosen_for_what_is_left_out():
         {"a": Real(), "b": Real(), "k": Integer(lower=0, upper=1, shape=2)},
         value_and_gradient=lambda a, b, k: (-(a**2) - b**2 + k.sum(), (-2 * a, -2 * b, None)),
     )
-    assert short(model, Slice("a")).attrs["steps"] == "Slice(['a']); NUTS(['b']); Enumerate(['k'])"
+    assert short(model, Slice("a")).attrs["steps"] == "Slice(['a']); Enumerate(['k']); NUTS(['b'])"
     run = short(model, Metropolis(["a", "b", "k"]), draws=2000)
     assert {"accepted_a__", "accepted_k__"} <= set(run)
     assert float(run["k"].mean()) == pytest.approx(np.e / (1 + np.e), abs=0.02)

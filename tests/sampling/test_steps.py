@@ -80,7 +80,8 @@ def test_a_draw_diverges_if_its_own_trajectory_falls_by_1000(drop, diverges):
         return -x * x / 2 - drop * (x > 1), (-x,)
 
     model = Model({"x": Real()}, value_and_gradient=cliff)
-    run = short(model, chains=1, warmup=0, draws=200, init={"x": 0.0}).isel(chain=0, draw=slice(1, None))
+    run = short(model, chains=1, warmup=0, draws=200, init={"x": 0.0}, find_modes=False)
+    run = run.isel(chain=0, draw=slice(1, None))
     counts = run["n_leapfrog__"].values
     fell = [piece.any() for piece in np.split(np.array(beyond[-counts.sum() :]), np.cumsum(counts)[:-1])]
     assert 10 < sum(fell) < 150

@@ -47,7 +47,7 @@ def maximum_likelihood(model: Target, run: xr.Dataset | None, init: Mapping[str,
         table[["posterior_mean", "posterior_sd"]] = _posterior(model, run, labels)
         means = table["posterior_mean"].to_numpy()
         start = model.position({v.name: means[owners == v.name].reshape(v.shape) for v in shown})
-    for name, value in (model.free_values(init or {}) if isinstance(model, Transformed) else init or {}).items():
+    for name, value in model.free_values(init or {}).items():
         require_choice("parameter in init:", name, model.parameters)
         start[model.parameters[name].span] = model.parameters[name].shaped(value).ravel()
 

@@ -109,6 +109,11 @@ class Target(Protocol):
     def doubts(self, updates: Iterable[UserFunction] = ()) -> str:
         """A sentence on what may keep the density, or these functions, from being finite anywhere. Or nothing."""
 
+    def determining(self) -> list[str]:
+        """Those `variables` that `position` needs: the parameters, where a run records them."""
+        names = [variable.name for variable in self.variables()]
+        return list(self.parameters) if self.parameters.keys() <= set(names) else names
+
     def parts(self) -> Parts | None:
         """None unless the prior and the likelihood are known apart."""
         return None

@@ -28,7 +28,7 @@ class Positions:
     def completed(self, run: xr.Dataset) -> np.ndarray:
         """All of them, in rows. Those that an earlier call drew are found from the run's values."""
         if not self._is_noted.all():
-            names = list(self._target.parameters)
+            names = self._target.determining()
             stored = run[names].sel({DRAW: self._labels}).compute()
             for chain, place in np.argwhere(~self._is_noted):
                 self._rows[chain, place] = self._target.position(values_at(stored, names, chain, place))

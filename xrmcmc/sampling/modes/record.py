@@ -40,7 +40,7 @@ def _described(mode: Mode, target: Target, positions: np.ndarray, run: xr.Datase
     """Its share of the mass, its parameters' values, and those elements that are furthest from the draws."""
     values = target.expand(np.vstack([mode.position, positions[:: len(positions) // 100 or 1]]))
     gaps: dict[str, tuple[float, float]] = {}
-    for name in target.parameters:
+    for name in (names := target.determining()):
         rows = values[name].reshape(len(values[name]), -1).astype(float)
         with np.errstate(all="ignore"):
             distances = np.nan_to_num(np.abs(rows[0] - rows[1:].mean(axis=0)) / rows[1:].std(axis=0), posinf=0)
@@ -49,7 +49,7 @@ def _described(mode: Mode, target: Target, positions: np.ndarray, run: xr.Datase
     return {
         "share": float(f"{mode.share:.2g}"),
         "at": {label: gaps[label][1] for label in furthest if 4 * gaps[label][0] >= gaps[furthest[0]][0]},
-        "values": {name: values[name][0].tolist() for name in target.parameters},
+        "values": {name: values[name][0].tolist() for name in names},
     }
 
 
