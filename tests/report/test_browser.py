@@ -227,6 +227,13 @@ def test_after_back_or_a_reload_the_filter_and_the_table_agree(variants, browser
             assert column(page, "mean") == before
 
 
+def test_a_link_within_the_page_keeps_the_view_before_the_reader_can_leave(variants, browser):
+    with opened(browser, variants) as page:
+        page.fill("#filter", "centred")
+        kept = page.locator("nav >> text=Pictures").evaluate("link => (link.click(), history.state)")
+        assert page.url.endswith("#pictures") and kept and kept["filter"] == "centred"
+
+
 def taken_out(page):
     """The rows that were downloaded, and those that were copied."""
     with page.expect_download() as download:

@@ -226,7 +226,8 @@ byId("copy").addEventListener("click", copy);
 byId("download").addEventListener("click", download);
 addEventListener("beforeprint", showForPrint);
 addEventListener("afterprint", () => show(view.first));
-addEventListener("hashchange", remember);
+// A link within the page starts an empty entry of the history. "hashchange" comes later, when the reader may have left.
+addEventListener("popstate", remember);
 addEventListener("pageshow", () => (byId("filter").value = view.filter)); // A browser may have restored or cleared it.
 
 byId("filter").value = view.filter;
