@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 import xrmcmc
@@ -42,6 +43,7 @@ def test_code_blocks(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
+    plt.close("all")  # Those of other pages would count towards Matplotlib's limit.
     namespace = {"__name__": "__main__"}
     for language, code, expected in BLOCK.findall(page.read_text(encoding="utf-8")):
         assert language in ("python", "sh", "text"), f"{page.name} has a block that nothing runs"

@@ -1,6 +1,6 @@
 """`python -m xrmcmc` is the `xrmcmc` command."""
 
-from xrmcmc.cli.commands import main
+from xrmcmc.cli.commands import program
 
 if __name__ == "__main__":
-    main()
+    program()

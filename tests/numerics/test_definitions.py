@@ -6,7 +6,9 @@ from scipy import linalg, stats
 
 import xrmcmc
 from tests.simulate import ar1, run_of
+from xrmcmc.numerics.block import Sample
 from xrmcmc.numerics.estimators.single_chain import cramer_von_mises_tail
+from xrmcmc.numerics.scratch import Scratch
 
 pytestmark = pytest.mark.filterwarnings("ignore:The autocorrelation of")
 
@@ -41,16 +43,56 @@ LONG = {
 }
 
 
-@pytest.mark.parametrize("name", [*SERIES, *LONG])
-def test_geyer_ess_on_every_route_to_the_lags(name):
-    x = halves({**SERIES, **LONG}[name])
+def geyer_ess(x):
     n = x.shape[1]
     rho = 1 - (x.var(axis=1, ddof=1).mean() - np.mean([autocovariance(chain) for chain in x], axis=0)) / var_plus(x)
     rho[0] = 1
     pairs = rho[: n // 2 * 2].reshape(-1, 2).sum(axis=1)
     k = next(k for k, pair in enumerate(pairs) if pair <= 0 or 2 * k >= n - 5)
     tau = 2 * np.minimum.accumulate(pairs[:k]).sum() - 1 + (rho[2 * k] if pairs[k] >= 0 else max(rho[2 * k], 0))
-    assert run_of(x={**SERIES, **LONG}[name]).mcmc.ess(method="mean").x == pytest.approx(x.size / tau, rel=1e-9)
+    return x.size / max(tau, 1 / np.log10(x.size))
+
+
+@pytest.mark.parametrize("name", [*SERIES, *LONG])
+def test_geyer_ess_on_every_route_to_the_lags(name):
+    x = {**SERIES, **LONG}[name]
+    assert run_of(x=x).mcmc.ess(method="mean").x == pytest.approx(geyer_ess(halves(x)), rel=1e-9)
+    expected = geyer_ess(1.0 * (halves(x) <= np.quantile(halves(x), 0.3)))
+    assert run_of(x=x).mcmc.ess(method="quantile", prob=0.3).x == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("half", [63, 64, 65, 127, 128, 129])
+def test_indicators_of_chains_that_end_near_a_whole_word(half):
+    x = ar1(half, (3, 2 * half), 0.9) + np.arange(3)[:, None]
+    expected = geyer_ess(1.0 * (halves(x) <= np.quantile(x, 0.4)))
+    assert run_of(x=x).mcmc.ess(method="quantile", prob=0.4).x == pytest.approx(expected, rel=1e-9)
+
+
+SHAPES = {
+    "normal": lambda z: z,
+    "heavy tails": lambda z: np.sinh(10 * z),
+    "crowded at zero": lambda z: np.exp(-np.exp(z + 2.5).clip(max=700)),
+    "one far outlier": lambda z: np.where(np.arange(z.size) == z.size // 2, 1e300, z),
+    "huge": lambda z: 3e307 * z,
+    "subnormal": lambda z: 1e-320 * z,
+    "last digits": lambda z: 1 + 1e-14 * z,
+    "ties": lambda z: np.round(20 * z),
+    "a few ties": lambda z: np.round(z, 4),
+    "signed zeros": lambda z: z * (abs(z) > 1),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("size", [1, 2, 7, 129, 4000, 2**14, 2**14 + 1])
+def test_the_sort_and_the_normal_scores(shape, size):
+    x = SHAPES[shape](np.random.default_rng(size).normal(size=size))
+    sample = Sample(x[None], Scratch())
+    expected = stats.norm.ppf((stats.rankdata(x) - 3 / 8) / (size + 1 / 4))
+    np.testing.assert_allclose(sample.scores[0], expected, atol=1e-10)
+    np.testing.assert_array_equal(sample.ordered[0], np.sort(x))
+    if shape in ("ties", "signed zeros"):  # Their distances from the median are exact.
+        expected = stats.norm.ppf((stats.rankdata(abs(x - np.median(x))) - 3 / 8) / (size + 1 / 4))
+        np.testing.assert_allclose(sample.folded_scores[0], expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("name", SERIES)

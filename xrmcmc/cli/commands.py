@@ -1,5 +1,6 @@
 """The `xrmcmc` command. It only forwards."""
 
+import gc
 import os
 import re
 import sys
@@ -14,6 +15,7 @@ import pandas as pd
 
 from xrmcmc import variants
 from xrmcmc.accessor import Draws
+from xrmcmc.cli.first_use import compiling_ahead
 from xrmcmc.cli.inputs import TABLE_OPTIONS, Reading, named_paths, periods, table_options
 from xrmcmc.cli.output import FORMATS, MARKUP, as_csv, as_json, as_text, emit, one_line, write_csv
 from xrmcmc.containers import flatten
@@ -251,7 +253,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: emit(f"xrmcmc: warning: {one_line(message)}", aside=True)
         try:
-            sys.exit(commands.main(arguments, "xrmcmc", standalone_mode=False) or PASSED)
+            with compiling_ahead():
+                status = commands.main(arguments, "xrmcmc", standalone_mode=False)
+            sys.exit(status or PASSED)
         except click.Abort as error:
             if not isinstance(error.__cause__, EOFError):
                 sys.exit(INTERRUPTED)
@@ -263,6 +267,16 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(BAD_INPUT)
 
 
+def program() -> NoReturn:
+    """`main` as a process of its own. Most of its objects are modules, in which the garbage collector finds nothing."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()  # Spares a last search at exit. Every file is closed by now.
+
+
 def _explained(error: Exception) -> str:
     if isinstance(error, click.ClickException):
         return f"{error.format_message()} See --help."
@@ -270,4 +284,6 @@ def _explained(error: Exception) -> str:
         return f"{str(error) or 'Out of memory.'} With this command, try --lazy."
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, ValueError) and any(f" {option}=" in str(error) for option in TABLE_OPTIONS):
+        return f"{error} With this command, write option='x' as --option x, and option=False as --no-option."
     return str(error) if isinstance(error, ValueError | OSError | ImportError) else f"{type(error).__name__}: {error}"

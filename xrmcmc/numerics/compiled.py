@@ -17,6 +17,7 @@ _PACKAGE = _NUMERICS.parent
 _DEFINES_KERNELS = re.compile(rb"\n(from|import) (numba|xrmcmc\.numerics\.compiled)\b")
 _creating = threading.RLock()
 _kernel_functions: set[Callable[..., Any]] = set()  # Users' functions are compiled anew in each process, unannounced.
+on_first_use: list[Callable[[], None]] = []  # Called once, if a kernel is not in the cache.
 
 
 class Kernel:
@@ -28,7 +29,8 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         self.py_func = function
-        self._options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+        # A kernel that does not allocate needs no reference counts, which cost more than arithmetic on short vectors.
+        self._options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False, **options}
         self._dispatcher: Any = None
         update_wrapper(self, function)
 
@@ -73,11 +75,10 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 # Reordered sums vectorise. The flags that assume no NaN or infinity stay off.
 summing_kernel: Callable[[Callable[..., Any]], Kernel] = partial(Kernel, fastmath={"reassoc", "contract"})
 
-# A kernel that never allocates needs no reference counts, which cost more than its arithmetic on short vectors.
-# Inlining spares its callers from passing each array as seven or more words.
-lean_kernel: Callable[..., Kernel] = partial(Kernel, _nrt=False, forceinline=True)
+# Inlining spares a kernel's callers from passing each array as seven or more words.
+inlined_kernel: Callable[..., Kernel] = partial(Kernel, forceinline=True)
 # The same, where only other kernels call it. It compiles sooner without a wrapper for Python.
-inner_kernel: Callable[..., Kernel] = partial(lean_kernel, no_cpython_wrapper=True)
+inner_kernel: Callable[..., Kernel] = partial(inlined_kernel, no_cpython_wrapper=True)
 inner_summing_kernel: Callable[..., Kernel] = partial(inner_kernel, fastmath={"reassoc", "contract"})
 
 
@@ -105,6 +106,8 @@ def _clear_stale(folder: str, stamp: str) -> None:
 @cache
 def _say_compiling() -> None:
     print("xrmcmc: compiling on first use, which takes some seconds; the result is cached.", file=sys.stderr)
+    for call in on_first_use:
+        call()
 
 
 @cache

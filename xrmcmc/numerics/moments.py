@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from xrmcmc.numerics.compiled import kernel, summing_kernel
+from xrmcmc.numerics.compiled import inner_kernel, kernel, summing_kernel
 
 MAGNITUDE_BITS = 0x7FFFFFFFFFFFFFFF
 
 
-@kernel
+@inner_kernel
 def ordinal(bits: int) -> int:
     """Map a float's bits to an integer that sorts as the float does, and back again."""
     return bits ^ ((bits >> 63) & MAGNITUDE_BITS)
@@ -31,7 +31,7 @@ def extremes(bits: np.ndarray, out: np.ndarray) -> None:
         out[1, row] = ordinal(high)
 
 
-@kernel
+@inner_kernel
 def scale_for(low: float, high: float) -> float:
     """A power of two that brings a row into about [-1, 1] without rounding it."""
     largest = -low if -low > high else high
@@ -39,7 +39,7 @@ def scale_for(low: float, high: float) -> float:
     return math.ldexp(1.0, 1000 if exponent < -1000 else -1000 if exponent > 1000 else -exponent)
 
 
-@kernel
+@inner_kernel
 def distance(value: float, scale: float, pivot: float) -> float:
     """Compiled strictly, so that reordering a sum of these cannot bring a large offset back into it."""
     return value * scale - pivot

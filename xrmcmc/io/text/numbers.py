@@ -12,7 +12,7 @@ from numpy import uint64 as uint
 
 from xrmcmc.io.text.file import as_number, unquote
 from xrmcmc.io.text.rows import Block, Rows
-from xrmcmc.numerics.compiled import kernel
+from xrmcmc.numerics.compiled import inner_kernel, kernel
 
 _SKIP = -1
 _NAN_BITS = 0x7FF8 << 48
@@ -79,7 +79,7 @@ def _powers_of_ten() -> tuple[np.ndarray, np.ndarray]:
     return np.array(leading, np.uint64), np.array(scales)
 
 
-@kernel
+@inner_kernel
 def _scale(digits: np.uint64, leading: np.uint64, scale: float, doubt: int) -> float:
     """Round digits * leading * scale to the nearest double, or give NaN if 64 bits cannot tell.
 
@@ -141,7 +141,7 @@ def _parse_lines(
                 own_point = point if quoted or point != separator else -1
                 negative = text[uint(at)] == _MINUS
                 at += negative | (text[uint(at)] == _PLUS)
-                digits, power, doubt, begun, point_at = uint(0), 0, 1, at, -1
+                digits, power, doubt, begun, point_at = uint(0), 0, np.int64(1), at, -1
                 while True:
                     digit = uint(text[uint(at)]) - uint(_ZERO)
                     if digit <= uint(9):

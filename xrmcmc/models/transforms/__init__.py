@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from xrmcmc.models.transforms.matrices import constrain_matrix, is_matrix, pull_back_matrix, unconstrain_matrix
-from xrmcmc.numerics.compiled import inner_kernel, lean_kernel
+from xrmcmc.numerics.compiled import inlined_kernel, inner_kernel
 
 # A row of the table. `slot` is the coordinate's place among the declared values.
 COORDINATE = np.dtype([("kind", np.int64), ("slot", np.int64), ("lower", float), ("upper", float)], align=True)
@@ -42,7 +42,7 @@ def is_logarithmic(table: np.ndarray, i: int) -> bool:
     return table[i].kind in (ABOVE, BELOW, NEXT, VARIANCE) or (table[i].kind == MATRIX and table[i].lower > 0)
 
 
-@lean_kernel
+@inlined_kernel
 def constrain(table: np.ndarray, free: np.ndarray, values: np.ndarray) -> float:
     """Write the declared values of free coordinates. Return the log Jacobian, or -inf if one rounds to a bound."""
     total, remaining = 0.0, 1.0
@@ -87,7 +87,7 @@ def constrain(table: np.ndarray, free: np.ndarray, values: np.ndarray) -> float:
     return total if total > -math.inf else -math.inf
 
 
-@lean_kernel
+@inlined_kernel
 def unconstrain(table: np.ndarray, values: np.ndarray, free: np.ndarray) -> float:
     """Write the free coordinates of declared values, infinite for one on a bound. Return the log Jacobian."""
     total = rest = 0.0
@@ -120,7 +120,7 @@ def unconstrain(table: np.ndarray, values: np.ndarray, free: np.ndarray) -> floa
     return total
 
 
-@lean_kernel
+@inlined_kernel
 def pull_back(table: np.ndarray, values: np.ndarray, declared: np.ndarray, free: np.ndarray) -> None:
     """Turn a gradient in the `declared` values into one on the `free` scale, that of the log Jacobian included."""
     # Going backwards, `later` is the slope in the higher entries of an ordered vector, which move with this one.
@@ -155,7 +155,7 @@ def pull_back(table: np.ndarray, values: np.ndarray, declared: np.ndarray, free:
             rest += x
 
 
-@lean_kernel
+@inlined_kernel
 def is_inside(table: np.ndarray, values: np.ndarray) -> bool:
     """Whether values obey their declarations. One on a bound does."""
     total = 0.0

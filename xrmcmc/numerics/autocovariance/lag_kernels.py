@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xrmcmc.numerics.compiled import summing_kernel
+from xrmcmc.numerics.compiled import inner_summing_kernel, summing_kernel
 
 # The series to study: the draws x, their squares, or the indicator of x <= threshold.
 PLAIN, SQUARED, BELOW = 0, 1, 2
@@ -11,16 +11,24 @@ LAGS_PER_PASS = 16
 LEAD = 8  # Zeros before the values, which `lag_products` looks back into.
 
 
-@summing_kernel
+@inner_summing_kernel
 def _in_form(x: float, form: int, threshold: float) -> float:
     return x if form == PLAIN else x * x if form == SQUARED else 1.0 if x <= threshold else 0.0
 
 
-@summing_kernel
+@inner_summing_kernel
+def variance_of(means: np.ndarray) -> float:
+    count, gaps, squares = len(means), 0.0, 0.0
+    for chain in range(count):
+        gaps += means[chain] - means[0]
+        squares += (means[chain] - means[0]) * (means[chain] - means[0])
+    return (squares - gaps * gaps / count) / (count - 1) if count > 1 else 0.0
+
+
+@inner_summing_kernel
 def chain_means(chains: np.ndarray, form: int, threshold: float, means: np.ndarray) -> float:
     """Write each chain's mean, and return the variance of the means."""
     count, length = chains.shape
-    gaps = squares = 0.0
     for chain in range(count):
         # Measuring from the first draw makes a frozen chain's mean exact.
         pivot = 0.0 if form == BELOW else _in_form(chains[chain, 0], form, threshold)
@@ -29,9 +37,7 @@ def chain_means(chains: np.ndarray, form: int, threshold: float, means: np.ndarr
             value = _in_form(chains[chain, i], form, threshold)
             total += 0.0 if value == pivot else value - pivot
         means[chain] = pivot + total / length
-        gaps += means[chain] - means[0]
-        squares += (means[chain] - means[0]) * (means[chain] - means[0])
-    return (squares - gaps * gaps / count) / (count - 1) if count > 1 else 0.0
+    return variance_of(means[:count])
 
 
 @summing_kernel
@@ -41,7 +47,7 @@ def all_chain_means(values: np.ndarray, rows: np.ndarray, form: int, thresholds:
         out[row, -1] = chain_means(values[row], form, thresholds[row], out[row])
 
 
-@summing_kernel
+@inner_summing_kernel
 def centre(chains: np.ndarray, form: int, threshold: float, means: np.ndarray, stride: int, work: np.ndarray) -> None:
     """Write each chain, less its mean, `stride` apart."""
     for chain in range(chains.shape[0]):
@@ -50,7 +56,7 @@ def centre(chains: np.ndarray, form: int, threshold: float, means: np.ndarray, s
             work[at + np.uint64(i)] = _in_form(chains[chain, i], form, threshold) - mean
 
 
-@summing_kernel
+@inner_summing_kernel
 def lag_products(work: np.ndarray, span: int, first: int, weight: float, out: np.ndarray) -> None:
     """Add 16 lags from `first` on. Four shifts back times four shifts forward give them from eight loads."""
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = s9 = s10 = s11 = s12 = s13 = s14 = s15 = 0.0

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -21,13 +20,6 @@ _FADED = 0.002  # An autocorrelation that sums usually stop before.
 
 def whole_passes(lags: int) -> int:
     return -(-lags // LAGS_PER_PASS) * LAGS_PER_PASS
-
-
-def _fft() -> Any:
-    """SciPy's, which keeps its plans between calls as NumPy's does not."""
-    from scipy import fft
-
-    return fft
 
 
 def _fft_size(least: int) -> int:
@@ -59,7 +51,7 @@ class Series:
             kernels.all_chain_means(self.values, np.arange(len(self.values)), self.form, self.thresholds, self.means)
             self.has_means = True
         lags = min(lags, self.length)
-        step = _fft_size(max(_WINDOW, 8 * lags)) - 2 * lags
+        step = _fft_size(max(_WINDOW, 12 * lags)) - 2 * lags
         starts = np.arange(0, self.length - lags, step) if self.length > step + lags else np.zeros(1, np.intp)
         sums = self._sums(rows, starts, min(step + lags, self.length), lags)
         if len(starts) > 1:
@@ -88,11 +80,11 @@ class Series:
                 if direct:
                     kernels.add_products(stretches, some, take + 3, total)
                 else:
-                    kernels.add_power(_fft().rfft(stretches[: len(some), LEAD:]).view(np.float64), some, total)
+                    kernels.add_power(np.fft.rfft(stretches[: len(some), LEAD:]).view(np.float64), some, total)
 
         for_each(add_up, jobs, threads=self.scratch.threads)
         total = totals[0] if len(totals) == 1 else totals.sum(axis=0)
-        return (total if direct else _fft().irfft(total, size))[:, :lags]
+        return (total if direct else np.fft.irfft(total, size))[:, :lags]
 
     def until_cutoff(
         self, settle: Callable[[np.ndarray, np.ndarray], np.ndarray], rows: np.ndarray, lags: int = _FIRST_FFT_LAGS
@@ -105,7 +97,7 @@ class Series:
             if self.is_long and lags <= 2 * LAGS_PER_PASS and 0 < left < 1:
                 # A pass over a long series costs enough to guess, from the decay so far, where the sum ends.
                 lags = whole_passes(math.ceil(lags * max(3, 1.2 * math.log(_FADED) / math.log(left))))
-                lags = lags if lags <= _MOST_DIRECT_LAGS else max(2 * lags, _FIRST_FFT_LAGS)
+                lags = lags if lags <= _MOST_DIRECT_LAGS else 3 * lags // 2
             else:
                 lags = max(16 * lags, _FIRST_FFT_LAGS)
             if lags > max(self.length // 8, _MOST_DIRECT_LAGS):  # All lags then cost little more.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from xrmcmc.numerics.compiled import kernel, summing_kernel
+from xrmcmc.numerics.compiled import inner_kernel, inner_summing_kernel, kernel, summing_kernel
 from xrmcmc.numerics.elementary import exp, log, log1p, select
 
 _SAFE_RANGE = 600.0  # The likelihood of a row whose logarithms span less than this does not underflow.
@@ -36,7 +36,7 @@ def weight_keys(rows: np.ndarray, highest: np.ndarray, mask: int, keys: np.ndarr
             keys[row, i] = np.float64(abs(top - rows[row, i])).view(np.int64) & ~mask | i
 
 
-@summing_kernel
+@inner_summing_kernel
 def _mean_log(excess: np.ndarray, theta: float) -> float:
     """The mean of log(1 - theta y), with one logarithm for many terms while their product is safe."""
     total, count = 0.0, len(excess)
@@ -58,7 +58,7 @@ def _mean_log(excess: np.ndarray, theta: float) -> float:
     return total / count
 
 
-@summing_kernel
+@inner_summing_kernel
 def _fit_pareto(excess: np.ndarray, thetas: np.ndarray, profile: np.ndarray) -> tuple[float, float]:
     """Zhang and Stephens's estimate of shape and scale, with the shape shrunk toward one half."""
     count = len(excess)
@@ -101,7 +101,7 @@ def smooth_tail(log_weights: np.ndarray, work: np.ndarray) -> float:
     return shape if math.isfinite(shape) else np.inf
 
 
-@kernel
+@inner_kernel
 def _look_up(row: np.ndarray, lowest: float, mask: int, keys: np.ndarray, log_weights: np.ndarray) -> None:
     """Turn sorted keys into positions, and write the log weights there. Mend the order where keys were too coarse."""
     for i in range(len(keys)):
@@ -113,7 +113,7 @@ def _look_up(row: np.ndarray, lowest: float, mask: int, keys: np.ndarray, log_we
         log_weights[j], keys[j] = value, position
 
 
-@summing_kernel
+@inner_summing_kernel
 def _invert(row: np.ndarray, lowest: float, highest: float, weights: np.ndarray) -> None:
     """Turn a scaled likelihood into weights, the largest being 1."""
     if highest - lowest < _SAFE_RANGE:

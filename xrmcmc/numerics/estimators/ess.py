@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from xrmcmc.numerics import weighted
+from xrmcmc.numerics.autocovariance import indicators
 from xrmcmc.numerics.autocovariance.lag_kernels import (
     BELOW,
     LAGS_PER_PASS,
@@ -14,19 +15,21 @@ from xrmcmc.numerics.autocovariance.lag_kernels import (
     centre,
     chain_means,
     lag_products,
+    variance_of,
 )
 from xrmcmc.numerics.autocovariance.lags import Series, whole_passes
 from xrmcmc.numerics.block import Block, Chains, WeightedSample
-from xrmcmc.numerics.compiled import kernel
+from xrmcmc.numerics.compiled import inner_kernel, kernel
 
 LEAST_DRAWS = 6  # Per chain, after any split.
 TAILS = (0.05, 0.95)
 _UNSETTLED = -np.inf
 _EARLY_LAGS = 96
+_INDICATOR_LAGS = 2048
 _STICKY = 0.45  # With this much correlation left after one pass, go straight to the FFT.
 
 
-@kernel
+@inner_kernel
 def _geyer(autocovariance: np.ndarray, known: int, length: int, variance_of_means: float) -> float:
     """The autocorrelation time, or `_UNSETTLED` if the sum runs past the known lags."""
     pooled = autocovariance[0] + variance_of_means
@@ -74,6 +77,29 @@ def _first_lags(
 
 
 @kernel
+def _indicator_lags(
+    values: np.ndarray,
+    thresholds: np.ndarray,
+    means: np.ndarray,
+    words: np.ndarray,
+    autocovariance: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Settle each row of indicators that stops within the length of `autocovariance`."""
+    rows, chains, length = values.shape
+    for row in range(rows):
+        indicators.pack(values[row], thresholds[row], words, means[row])
+        between = means[row, chains] = variance_of(means[row, :chains])
+        known, centring, out[0, row] = np.intp(0), 0.0, _UNSETTLED
+        while out[0, row] == _UNSETTLED and known < len(autocovariance):
+            so_far = autocovariance[: known + known // 2 + 8]
+            centring = indicators.add_lags(values[row], thresholds[row], words, means[row], known, centring, so_far)
+            known = len(so_far)
+            out[0, row] = _geyer(autocovariance, known, length, between)
+        out[1, row] = _geyer(autocovariance, known, length, 0.0)
+
+
+@kernel
 def _later_lags(autocovariances: np.ndarray, rows: np.ndarray, length: int, means: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(rows)):
         known = autocovariances.shape[1]
@@ -91,7 +117,13 @@ def autocorrelation_times(
         _later_lags(autocovariances, unsettled, chains.length, series.means, out)
         return unsettled[out[0, unsettled] == _UNSETTLED]
 
-    if series.is_long and chains.length > _EARLY_LAGS:
+    if form == BELOW:
+        words = series.scratch.borrow(chains.count * (chains.length // indicators.WORD + 2), dtype=np.uint64)
+        lags = min(chains.length, _INDICATOR_LAGS)
+        _indicator_lags(series.values, series.thresholds, series.means, words, np.empty(lags), out)
+        series.has_means = True
+        series.until_cutoff(settle, (out[0] == _UNSETTLED).nonzero()[0], min(16 * lags, chains.length))
+    elif series.is_long and chains.length > _EARLY_LAGS:
         series.until_cutoff(settle, np.arange(len(rows)), LAGS_PER_PASS)
     else:
         lags = whole_passes(min(_EARLY_LAGS, chains.length))
