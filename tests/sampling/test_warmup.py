@@ -101,3 +101,11 @@ def test_a_run_stopped_in_a_thinned_window_goes_on_exactly():
         part = short(model, **options)
     assert 300 < part.sizes["draw"] < 800
     xr.testing.assert_equal(quietly(xrmcmc.extend, part, model, draws=40), whole)
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(50_000, 100), (-5_000_000, 5)])
+def test_a_distant_integer_is_reached(mean, sd):
+    model = xrmcmc.Model({"k": xrmcmc.Integer()}, log_density=lambda k: -0.5 * ((k - mean) / sd) ** 2)
+    run = xrmcmc.sample(model, seed=1)
+    row = run.mcmc.summary().loc["k"]
+    assert run.mcmc.check().ok and abs(row["mean"] - mean) < 4 * row["mcse_mean"]

@@ -97,8 +97,13 @@ def _scan(chain: Chain, step: MetropolisState) -> None:
         share = _keep_within_reach(step, i, i + 1) if chain.iteration < step.reach.until else 1.0
         if share < 1:
             step.sizes.value[i] = min(step.sizes.value[i], 2 * share * abs(move))
+        before = chain.lp
         probability = _decide(chain, step, 0.0)[1]
         candidate[i] = position[i]
+        # On a slope, half of the moves succeed whatever their size. Integers have no fit to carry them over it.
+        is_climbing = table[i].kind == WHOLE and chain.iteration < step.reach.until and chain.lp > before + 1
+        if is_climbing and not step.reach.lowest[i] <= position[i] <= step.reach.highest[i]:
+            step.sizes.value[i], step.sizes.reversals[i] = 2 * abs(move), 0
         if chain.iteration < chain.warmup:
             steer(step.sizes, i, probability - 0.44)
 
