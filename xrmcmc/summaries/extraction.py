@@ -27,11 +27,11 @@ def extract(run: xr.Dataset, n: int | None = None, *, seed: Any = None) -> xr.Da
     if runs.is_weighted:
         runs, n = Runs(resample(runs.data, n, seed=seed)), None
     cells = _chosen(runs, None if n is None else require_count("n", n), seed)
-    data = marked_like(runs.data, runs)
+    marked = marked_like(runs.data, runs)
     of_chains = [
-        n for n, v in data.data_vars.items() if CHAIN in v.dims and DRAW not in v.dims and not str(n).endswith("__")
+        n for n, v in marked.data_vars.items() if CHAIN in v.dims and DRAW not in v.dims and not str(n).endswith("__")
     ]
-    data = data.drop_vars([*of_chains, CHAIN, DRAW], errors="ignore")
+    data = marked.drop_vars([*of_chains, CHAIN, DRAW], errors="ignore")
     labels = {dim: labels_along(runs.data, dim) for dim in (CHAIN, DRAW)}
 
     if all(np.array_equal(own, cells[0]) for own in cells):
@@ -40,7 +40,6 @@ def extract(run: xr.Dataset, n: int | None = None, *, seed: Any = None) -> xr.Da
         result = data.isel(indexers).assign_coords(xr.Coordinates.from_pandas_multiindex(index, SAMPLE))
     else:
         result = _of_unlike_runs(runs, data, cells, labels)
-    marked = marked_like(runs.data, runs)
     for dim in labels.keys() & marked.variables.keys():
         result.variables[dim].attrs = dict(marked.variables[dim].attrs)
     return result.transpose(*runs.dims, SAMPLE, ...)

@@ -105,3 +105,11 @@ def test_other_columns_of_a_long_frame():
 def test_frames_that_cannot_be_a_run(frame, message):
     with pytest.raises(ValueError, match=message):
         from_dataframe(frame)
+
+
+def test_a_text_label_on_every_row_does_not_make_draws_of_padding():
+    long = xr.Dataset({"mu": (("chain", "draw"), np.arange(20.0).reshape(2, 10))}, {"draw": range(10)})
+    runs = xr.concat([long, long.isel(draw=slice(6))], "variant", join="outer")
+    frame = runs.assign_coords(variant=["a", "b"], prior=("variant", ["wide", "narrow"])).to_dataframe()
+    with pytest.warns(MCMCWarning, match="NaN in every variable"):
+        assert from_dataframe(frame).mcmc.select("mu").mean()["mu"].values.tolist() == [9.5, 7.5]

@@ -1,16 +1,15 @@
 """Finishing a run from a table, which repeats its marks on every row, and a scalar for every element."""
 
 from collections.abc import Collection, Hashable
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from xrmcmc.io.tables.grid import Grid
 from xrmcmc.io.tables.reshape import are_same
 from xrmcmc.io.tables.variables import Variables
 from xrmcmc.io.tables.weights import WEIGHT, apply_weights
+from xrmcmc.runs.cells import empty_cells
 from xrmcmc.runs.conventions import (
     CHAIN,
     DRAW,
@@ -63,7 +62,7 @@ def _read_marks(columns: Variables, variables: Variables, grid: Grid, runs: Coll
     present = held.pop(PRESENT, None)
     if present is None:
         # A row with no values may be padding or a dead sampler. Leaving its run unmarked claims neither.
-        empty = _empty_rows(variables, has_row)
+        empty = has_row.copy(data=empty_cells(variables, has_row))
         present = has_row & ~empty.any([CHAIN, DRAW, *grid.element_dims]) if empty.values.any() else has_row
     # A run has one of the other marks only if all of its draws do.
     is_draw = (present | (has_row & ~present.any([CHAIN, DRAW]))) if held else present
@@ -105,31 +104,13 @@ def _labels_off_empty_rows(variables: Variables, grid: Grid) -> Variables:
     """
     labels = {name: v for name, v in variables.items() if v.dims == grid.dims and not is_statistic(name)}
     labels = {name: v for name, v in labels.items() if _is_constant(v.values, grid)}
-    others = {name: v for name, v in variables.items() if name not in labels and DRAW in v.dims}
-    if not (labels and others):
+    if not labels:
         return {}
-    empty = _empty_rows(others, xr.Variable(grid.dims, grid.occupied))
-    return {name: variable.where(~empty) for name, variable in labels.items()} if empty.values.any() else {}
+    others = {name: v for name, v in variables.items() if name not in labels}
+    empty = empty_cells(others, xr.Variable(grid.dims, grid.occupied))
+    return {name: variable.where(~empty) for name, variable in labels.items()} if empty.any() else {}
 
 
 def _is_constant(values: np.ndarray, grid: Grid) -> bool:
     values = np.moveaxis(values, [grid.dims.index(CHAIN), grid.dims.index(DRAW)], [0, 1])
     return values.dtype.kind in "biuf" and all((part == values[0, 0]).all() for part in (values[-1, -1], values))
-
-
-def _empty_rows(variables: Variables, has_row: xr.Variable) -> xr.Variable:
-    """The rows that are NaN in every column."""
-    empty = has_row.values.copy()
-    for variable in variables.values():
-        if DRAW not in variable.dims:  # The labels of some elements.
-            continue
-        values = variable.values
-        if values.ndim > empty.ndim:  # One element rules out most rows.
-            first: Any = (..., *[0] * (values.ndim - empty.ndim))
-            empty &= pd.isna(values[first])
-            empty[empty] = pd.isna(values[empty]).all(tuple(range(1, values.ndim - empty.ndim + 1)))
-        else:
-            empty &= pd.isna(values)
-        if not empty.any():
-            break
-    return xr.Variable(has_row.dims, empty)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xrmcmc.runs.conventions import CHAIN, DRAW, PARENT_CHAIN, PRESENT, is_mark
+from xrmcmc.runs.cells import empty_cells
+from xrmcmc.runs.conventions import CHAIN, DRAW, PARENT_CHAIN, PRESENT
 from xrmcmc.runs.marks import presence_values, scope_of
-from xrmcmc.runs.variables import element_dims, is_numeric, run_dims
+from xrmcmc.runs.variables import is_numeric, run_dims
 
 _NONE = -1
 
@@ -75,8 +76,4 @@ def _may_be_marked(run: xr.Dataset, has: xr.Variable) -> bool:
         return False
     if scope and not set(map(str, run.sizes)) <= {CHAIN, DRAW, *scope["names"]}:
         return False
-    empty = has
-    for name, variable in run.data_vars.variables.items():
-        if DRAW in variable.dims and not is_mark(name) and empty.any():
-            empty = empty & variable.isnull().all(element_dims(variable))
-    return not empty.any()
+    return not empty_cells(run.data_vars.variables, has).any()
