@@ -99,6 +99,7 @@ def test_other_columns_of_a_long_frame():
         (FRAME.drop(columns="chain"), "More than one row has iteration 1"),
         (FRAME.assign(iteration="a"), "'iteration' must hold numbers"),
         (FRAME.assign(chain=FRAME.chain.where(FRAME.index != 4)), "Row 5 .* has no chain"),
+        (FRAME.assign(chain=FRAME.chain.where(FRAME.index != 4, np.inf)), "Row 5 .* has an infinite chain"),
         (pd.concat([FRAME.melt(["chain", "iteration"])] * 2), "chain 1, iteration 1, parameter mu"),
     ],
 )

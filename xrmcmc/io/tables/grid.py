@@ -89,6 +89,9 @@ def factorize(labels: Any, what: Hashable, *, ordered: bool) -> Coded:
         row = int(codes.argmin())
         raise RowError(f"Row {row + 1:,} of the table has no {what}. Fill it in or remove the row.", row)
     distinct = np.asarray(distinct)
+    if what == CHAIN and distinct.dtype.kind == "f" and np.isinf(distinct).any():
+        row = int(np.isinf(distinct)[codes].argmax())
+        raise RowError(f"Row {row + 1:,} of the table has an infinite {what}. Mend or remove the row.", row)
     if distinct.dtype.kind == "f" and (np.abs(distinct) < 2**53).all() and (distinct % 1 == 0).all():
         return codes, distinct.astype(np.int64)
     if distinct.dtype == object and all(isinstance(label, str) for label in distinct):
