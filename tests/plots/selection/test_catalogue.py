@@ -20,3 +20,8 @@ def test_the_worst_are_found_in_whichever_variant_has_them():
     for runs in (xrmcmc.combine({"a": good, "b": bad}), xr.DataTree.from_dict({"a": good, "b": bad})):
         assert titles(runs.mcmc.plot.trace(max_elements=1)) == ["tau in b"]
         assert titles(runs.mcmc.plot.density(max_elements=1)) == ["tau"]
+
+
+def test_an_element_may_be_named_as_in_its_file():
+    run = run_of(b=ar1(0, (2, 50, 6)).reshape(2, 50, 2, 3))
+    assert titles(run.mcmc.plot.density("b.1.2", "b[0, 1]")) == ["b[1,2]", "b[0,1]"]

@@ -178,8 +178,7 @@ class Catalogue:
 
     def _unknown(self, name: Any) -> str:
         for source in self.sources:
-            if owners := [variable for variable in source.variables if str(name).startswith(f"{variable}[")]:
-                variable = max(owners, key=lambda owner: len(str(owner)))
+            for variable, _ in reversed(source.owners(name)):
                 return f"Unknown element {name!r}. Choose from {first_few(source.labels(variable), shown=8)}."
         known = dict.fromkeys(repr(each) for source in self.sources for each in source.variables)
         return f"Unknown variable {name!r}. Choose from {first_few(known, shown=12)}."

@@ -12,12 +12,14 @@ import xarray as xr
 
 from xrmcmc.containers import Flat
 from xrmcmc.errors import MCMCWarning, count
+from xrmcmc.io.tables.names import spellings
 from xrmcmc.plots.selection.samples import Sample, by_weight, effective_size, normalised
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.conventions import CHAIN, DRAW, HALF, VARIANT
 from xrmcmc.runs.labels import chain_names, element_labels, run_factors, run_groups, run_levels
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.marks import presence_values
+from xrmcmc.runs.operations.selection import owners
 from xrmcmc.runs.variables import as_numbers, covered_names, element_dims, is_numeric, with_draws
 from xrmcmc.runs.variants.each import each_run, holds_variants, one_run
 
@@ -159,10 +161,13 @@ class Source:
         """The variable and the flat position of the elements that a name stands for."""
         if name in self.variables:
             return {label: (name, position) for position, label in enumerate(self.labels(name))}
-        for variable in self.variables:
-            if str(name).startswith(f"{variable}[") and name in self.labels(variable):
-                return {name: (variable, self.labels(variable).index(name))}
+        for variable, label in self.owners(name):
+            if label in self.labels(variable):
+                return {label: (variable, self.labels(variable).index(label))}
         return {}
+
+    def owners(self, name: Any) -> list[tuple[Hashable, str]]:
+        return owners(spellings(str(name)), self.variables)
 
     def read(self, places: dict[str, tuple[Hashable, int]]) -> Iterator[Element]:
         wanted: dict[Hashable, dict[str, int]] = {}

@@ -1,7 +1,7 @@
 """Choosing the variables and elements that statistics cover."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
@@ -15,6 +15,12 @@ from xrmcmc.runs.variables import covered_names, element_dims, with_draws
 
 # Each chosen variable with the positions of its chosen elements, in C order; None for all of them.
 Choice = dict[Hashable, list[int] | None]
+
+
+def owners(labels: Iterable[str], variables: Container[Hashable]) -> list[tuple[Hashable, str]]:
+    """Each variable that one of these labels may be an element of, with that label."""
+    starts = [(label[: bracket.start()], label) for label in labels for bracket in re.finditer(r"\[", label)]
+    return [(name, label) for name, label in starts if name in variables]
 
 
 class Choices:
@@ -32,10 +38,7 @@ class Choices:
         return self._positions[name]
 
     def owners(self, wanted: Hashable) -> list[tuple[Hashable, str]]:
-        """Each variable that this may be an element of, with the label that it would have."""
-        labels = self._spellings(wanted) if isinstance(wanted, str) else ()
-        starts = [(label[: bracket.start()], label) for label in labels for bracket in re.finditer(r"\[", label)]
-        return [(name, label) for name, label in starts if name in self.variables]
+        return owners(self._spellings(wanted) if isinstance(wanted, str) else (), self.variables)
 
     def find(self, wanted: Hashable) -> tuple[Hashable, int | None] | None:
         """The variable of this name; or an element's variable and position; or None."""
