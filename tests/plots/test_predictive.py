@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import xrmcmc
-from tests.plots.drawn import assert_legible, caption, lines, parts, spread
+from tests.plots.drawn import assert_legible, caption, lines, parts, spread, titles
 from tests.simulate import ar1, labelled_run, run_of
 
 
@@ -62,3 +62,10 @@ def test_observations_in_either_tail_are_surprising_and_the_farthest_come_first(
     plot = run_of(y_rep=ar1(0, (2, 500, 6))).mcmc.plot
     figure = plot.predictive("y_rep", [0, 2, -20, np.nan, 10, -1], kind="intervals", max_elements=4)
     assert parts(figure, "observed")[0].get_xdata().tolist() == [-20, 10, 2, -1]
+
+
+def test_a_lazy_posterior_is_not_taken_for_the_prior_beside_it():
+    run = run_of(y_rep=ar1(0, (2, 50, 40)))
+    runs = xrmcmc.combine({"prior": run.assign(prior_only__=1), "posterior": run})
+    runs["prior_only__"] = runs["prior_only__"].chunk()
+    assert titles(runs.mcmc.plot.predictive("y_rep", prior=True)) == ["y_rep in prior"]

@@ -17,7 +17,7 @@ from xrmcmc.errors import require_choice
 from xrmcmc.plots.drawing.sheet import Caption, Grid, Sheet
 from xrmcmc.plots.selection.catalogue import Catalogue, caption_of
 from xrmcmc.plots.selection.elements import LARGEST, Source
-from xrmcmc.runs.conventions import DRAW, LOG_WEIGHT, PRIOR_ONLY, RESAMPLED_ATTRIBUTE, VARIANT, in_group
+from xrmcmc.runs.conventions import DRAW, LOG_WEIGHT, RESAMPLED_ATTRIBUTE, VARIANT, in_group
 from xrmcmc.runs.labels import within
 from xrmcmc.runs.variables import element_dims
 
@@ -129,9 +129,9 @@ def cases_of(catalogue: Catalogue, replicated: Any, observed: Any, *, prior: boo
             given = given.sel(
                 {dim: run.run[dim] for dim in given.dims if dim in run.run.coords and not run.run[dim].ndim}
             )
-        is_prior = prior or PRIOR_ONLY in run.run.variables
+        is_prior = prior or run.is_prior
         cases.append(Case(source, key, run, given, observed if isinstance(observed, str) else name, is_prior))
-    of_prior = [case for case in cases if PRIOR_ONLY in case.run.run.variables]
+    of_prior = [case for case in cases if case.run.is_prior]
     return holder, of_prior if prior and of_prior else cases
 
 

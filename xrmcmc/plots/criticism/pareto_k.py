@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from xrmcmc.comparison.predictive import loo
 from xrmcmc.comparison.terms import chosen_terms, log_likelihood_names
-from xrmcmc.errors import for_each_variant, require_count
+from xrmcmc.errors import require_count
 from xrmcmc.plots.drawing.lettering import lettering
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
 from xrmcmc.plots.drawing.style import (
@@ -31,7 +31,7 @@ from xrmcmc.plots.drawing.style import (
     width_of,
 )
 from xrmcmc.plots.selection.catalogue import Catalogue
-from xrmcmc.plots.selection.elements import Source, quietly
+from xrmcmc.plots.selection.elements import Source, for_each_run, quietly
 from xrmcmc.runs.layout import Runs
 
 
@@ -40,7 +40,7 @@ def pareto_k(catalogue: Catalogue, sheet: Sheet, names: Sequence[Any] = (), most
     sources = {source.name: source for source in catalogue.sources if log_likelihood_names(source.run)}
     sources = sources or {source.name: source for source in catalogue.sources}  # For loo's own error.
     with quietly():
-        results = {"": _k_and_limit(sources[""])} if "" in sources else for_each_variant(_k_and_limit, sources)
+        results = for_each_run(_k_and_limit, sources)
     if names:
         wanted = catalogue.find(names, lambda source: [])
         results = {

@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from xrmcmc.comparison.terms import Name
 from xrmcmc.criticism import sensitivity as scaling
-from xrmcmc.errors import count, for_each_variant, require_count
+from xrmcmc.errors import count, require_count
 from xrmcmc.plots.drawing import curves
 from xrmcmc.plots.drawing.densities import frame_densities
 from xrmcmc.plots.drawing.sheet import Caption, Grid, Sheet
 from xrmcmc.plots.drawing.style import PALETTE, add_lines, line_entries, text_colour, title_panel
 from xrmcmc.plots.selection.catalogue import Catalogue, Key
-from xrmcmc.plots.selection.elements import Source, finite_sample, quietly
+from xrmcmc.plots.selection.elements import Source, finite_sample, for_each_run, quietly
 from xrmcmc.runs.layout import Runs
 
 _POWERS = (0.8, 1.25)
@@ -52,7 +52,7 @@ def sensitivity(
         ]
 
     with quietly():
-        weights = {"": measure(sources[""])} if "" in sources else for_each_variant(measure, sources)
+        weights = for_each_run(measure, sources)
     keys = [key for key in places if key in values]
     caption: Caption = ()
     if len(keys) > most:

@@ -11,12 +11,12 @@ from xrmcmc.containers import Flat
 from xrmcmc.criticism.calibration import outcomes
 from xrmcmc.criticism.predictions import values_to_test
 from xrmcmc.criticism.replicates import Replicates
-from xrmcmc.errors import count, for_each_variant, require_count
+from xrmcmc.errors import count, require_count
 from xrmcmc.numerics.criticism import uniformity
 from xrmcmc.plots.criticism.cases import Case, panel_for_each
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
 from xrmcmc.plots.drawing.style import GREY, PALETTE, add_level, add_lines, line_entries, number_ticks, title_panel
-from xrmcmc.plots.selection.elements import quietly
+from xrmcmc.plots.selection.elements import for_each_run, quietly
 
 _LEGEND = ("below the quantile", "in the central interval")
 _BAND = "If all is well, both curves stay within the band 95% of the time"
@@ -63,7 +63,7 @@ def pit(cases: list[Case], sheet: Sheet, *, left_out: bool, name: Name = None) -
 
     named = {case.source.name: case for case in cases}
     with quietly():
-        results = [values_of(named[""])] if "" in named else list(for_each_variant(values_of, named).values())
+        results = for_each_run(values_of, named).values()
     notes = (
         (_BAND,) if left_out else (_BAND, "The data were also used in the fit, which hides faults that LOO-PIT shows")
     )

@@ -1,7 +1,7 @@
 """The draws of single elements as plain arrays, whatever held them."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.containers import Flat
-from xrmcmc.errors import MCMCWarning, count
+from xrmcmc.errors import MCMCWarning, count, for_each_variant
 from xrmcmc.io.tables.names import spellings
 from xrmcmc.plots.selection.samples import Sample, by_weight, effective_size, normalised
 from xrmcmc.runs import conventions as names
@@ -144,6 +144,11 @@ class Source:
     def covered(self) -> list[Hashable]:
         return [name for name in covered_names(self.run) if name in self.variables] if self.variables else []
 
+    @property
+    def is_prior(self) -> bool:
+        """Among lazy variants, a posterior still has the variable of a neighbouring prior, as NaN."""
+        return names.PRIOR_ONLY in self.run.variables and bool((self.run.variables[names.PRIOR_ONLY] == 1).all())
+
     def numbers(self, name: Hashable) -> xr.Variable:
         """The variable as real numbers, shaped (chain, draw, ...)."""
         variable = as_numbers(self.run, [name])[0][name]
@@ -249,6 +254,11 @@ def sources_of(runs: Flat) -> list[Source]:
             source.grouped_by = [name for name in run_groups(several) if name not in several.dims]
             sources.append(source)
     return sources
+
+
+def for_each_run(function: Callable[[Any], Item], runs: Mapping[str, Any]) -> dict[str, Item]:
+    """As `for_each_variant`, but a single run has no name to put in an error."""
+    return {"": function(runs[""])} if "" in runs else for_each_variant(function, runs)
 
 
 @contextmanager

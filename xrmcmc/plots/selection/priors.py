@@ -8,7 +8,7 @@ from xrmcmc.containers import flatten
 from xrmcmc.errors import first_few
 from xrmcmc.plots.selection.catalogue import Catalogue, Selection
 from xrmcmc.plots.selection.elements import Element, Source, gathered, sources_of
-from xrmcmc.runs.conventions import CHAIN, DRAW, PRIOR_ONLY, group_of
+from xrmcmc.runs.conventions import CHAIN, DRAW, group_of
 from xrmcmc.runs.variants.combine import declare_padding
 
 _GROUP = "prior"
@@ -18,9 +18,9 @@ def apart_from_prior(catalogue: Catalogue, prior: Any) -> tuple[Catalogue, dict[
     """The posterior's runs, and by their names the runs that hold their priors."""
     if prior is not True:
         return catalogue, _matched(catalogue.sources, _given(prior))
-    others = [source for source in catalogue.sources if not _is_prior(source)]
+    others = [source for source in catalogue.sources if not source.is_prior]
     if 0 < len(others) < len(catalogue.sources):
-        priors = [source for source in catalogue.sources if _is_prior(source)]
+        priors = [source for source in catalogue.sources if source.is_prior]
         return catalogue.only(others), _matched(others, priors)
     found = {source.name: group for source in others if (group := _group_in(source))}
     if not found:
@@ -29,10 +29,6 @@ def apart_from_prior(catalogue: Catalogue, prior: Any) -> tuple[Catalogue, dict[
             "Or give them, as in prior=xrmcmc.sample(model, prior_only=True)."
         )
     return catalogue, found
-
-
-def _is_prior(source: Source) -> bool:
-    return PRIOR_ONLY in source.run.variables and bool((source.run.variables[PRIOR_ONLY] == 1).all())
 
 
 def _given(prior: Any) -> list[Source]:
