@@ -205,3 +205,13 @@ def test_a_study_has_its_factors_as_columns_and_its_shared_settings_once(tmp_pat
     assert list(columns)[:5] == ["n", "prior", "replicate", "parameter", "status"] and page.count("one for all") == 1
     expected = columns["n"].astype(float) + 10 * (columns["prior"] == "narrow")
     np.testing.assert_allclose(columns["mean"].astype(float), expected, atol=0.6)
+
+
+@pytest.mark.parametrize("factor", ["sd", "status"])
+def test_a_factor_may_have_the_name_of_a_column(factor, tmp_path, monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    runs = {(level, n): run_of(mu=10 * level + n + ar1(0, (2, 50)) / 100) for level in (1, 2) for n in (3, 4)}
+    columns = columns_of(page_of(xrmcmc.combine(runs, factors=[factor, "n"]), tmp_path))
+    levels = columns.get("status (factor)") or [name[3] for name in columns["variant"]]
+    assert [f"{float(mean):.0f}" for mean in columns["mean"]] == list(map("".join, zip(levels, columns["n"])))
+    assert set(columns["status"]) <= {"failed", "undetermined"}

@@ -208,3 +208,9 @@ def test_the_long_form_is_the_wide_one_melted_and_takes_little_memory(several):
     assert long.columns.tolist() == [*keys, "value"]
     assert len(long) == len(melted) == len(long.merge(melted, on=[*keys, "value"]))
     assert peak_megabytes(lambda: data.mcmc.to_dataframe(form="long")) < (3.2 if several else 2.4) * data.nbytes / 1e6
+
+
+def test_a_factor_may_have_the_name_of_a_figure_of_loo():
+    study = xrmcmc.combine(RUNS, factors=["se", "p"])
+    assert study.mcmc.loo()["p"].values.tolist() == STUDY.mcmc.loo()["p"].values.tolist()
+    assert xrmcmc.compare(study)["p"].tolist() == xrmcmc.compare(STUDY)["p"].tolist()

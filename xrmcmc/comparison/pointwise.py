@@ -16,7 +16,7 @@ from xrmcmc.engine.notices import announce_runs, name_places
 from xrmcmc.errors import warn
 from xrmcmc.numerics.block import EMPTY, NOT_FINITE, TOO_SHORT
 from xrmcmc.runs.conventions import require_free
-from xrmcmc.runs.labels import coordinates_along, run_names
+from xrmcmc.runs.labels import coordinates_along, factor_names, run_names
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.variables import element_dims, element_shape
 from xrmcmc.runs.variants.each import holds_variants
@@ -69,7 +69,13 @@ class Pointwise:
 
 def as_result(runs: Runs, variables: Mapping[str, Any], attributes: Mapping[str, str]) -> xr.Dataset:
     """A criterion's figures as a Dataset, labelled by run and by observation."""
-    coordinates = coordinates_along(runs.data, runs.dims)
+    # As in a table, a factor gives way to a figure of its name, such as `p`.
+    factors = [n for dims in [(), *zip(runs.dims)] for n in factor_names(runs.data, dims) if n in variables]
+    coordinates = coordinates_along(runs.data.drop_vars(factors) if factors else runs.data, runs.dims)
+    variables = {
+        name: each.drop_vars(factors, errors="ignore") if factors and isinstance(each, xr.DataArray) else each
+        for name, each in variables.items()
+    }
     taken = {name for each in variables.values() for name in (*each.dims, *getattr(each, "coords", ()))}
     require_free(variables, {*taken, *coordinates})
     return xr.Dataset(variables, coordinates, dict(attributes))

@@ -26,7 +26,8 @@ class Table:
         """The last level of the index names the rows."""
         shown = frame.iloc[:most]
         index = shown.index
-        names = {str(name): list(map(str, index.get_level_values(n).tolist())) for n, name in enumerate(index.names)}
+        headings = [f"{name} (factor)" if name in frame else str(name) for name in index.names]
+        names = {name: list(map(str, index.get_level_values(n).tolist())) for n, name in enumerate(headings)}
         cells = {str(name): column.tolist() for name, column in formatted(shown).items()}
         kinds = ["number" if dtype.kind in "iuf" else "text" for dtype in frame.dtypes]
         kinds = ["status" if name == "status" else kind for name, kind in zip(cells, kinds)]

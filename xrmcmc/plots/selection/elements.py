@@ -239,9 +239,10 @@ def sources_of(runs: Flat) -> list[Source]:
     sources = []
     for key, whole in runs.items() if isinstance(runs, dict) else [(None, runs)]:
         several = with_kept_draws(whole)
+        # A table that leaves out a factor, as one called `sd`, may go by the runs' names instead.
         levels, factors = (
             {name: labels.tolist() for name, labels in each.items()}
-            for each in (run_levels(several), run_factors(several))
+            for each in (run_levels(several, with_names=key is None), run_factors(several))
         )
         for position, (layout, (name, run)) in enumerate(zip(several.layouts, each_run(several))):
             if not layout.size:
