@@ -82,3 +82,8 @@ def test_the_page_has_the_section_and_the_verdict_points_to_it(tmp_path):
     (doubt,) = re.findall('class="doubt">(.*?)</li>', page)
     assert html.unescape(doubt).endswith("do not fall where the model expects them (LOO-PIT, p < 0.001).")
     assert "raises one doubt" in page and 'alt="LOO-PIT"' in page and 'alt="Pareto k"' in page
+
+
+def test_replicates_and_observations_without_names_get_a_plain_heading(findings):
+    run = fitted()
+    assert findings(run, run.y_rep.rename("predicted"), run.y.values)[0].heading == "Predictions"

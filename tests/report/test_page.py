@@ -163,6 +163,7 @@ def test_the_verdict_says_which_predicts_best_and_whether_the_data_can_tell():
         "with a standard error of 2.0. It does predict better than “c”."
     )
     assert "unreliable, because of “b” (failed check)" in ranking(a=best, b=(*far[:3], "failed check"))
+    assert "only 0.031 in elpd, with a standard error of 0.042" in ranking(a=best, b=(-0.0312, 0.042, True, ""))
     assert "cannot say" in ranking(a=best, b=(-30, np.nan, False, ""))
 
 

@@ -106,7 +106,8 @@ def _predictive(catalogue: Catalogue, replicated: Any, observed: Any) -> Iterato
             hint = "Curves that leave the band show predictions that are too high, low, wide or narrow."
             drawings.append((partial(pit, testable, SHEET, left_out=True), "LOO-PIT", hint))
         lines = [_tried(case.source.name, partial(_calibration, case)) for case in testable]
-        yield _part(f"Predictions of {cases[0].observed_name}", lines, *drawings)
+        is_named = isinstance(each, str) or isinstance(observed, str)
+        yield _part(f"Predictions of {cases[0].observed_name}" if is_named else "Predictions", lines, *drawings)
 
 
 def _calibration(case: Case) -> tuple[str, bool]:

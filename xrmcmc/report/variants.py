@@ -15,6 +15,7 @@ from xrmcmc.plots.selection.elements import Source
 from xrmcmc.plots.selection.grouping import grouping_of
 from xrmcmc.report.pictures import SHEET, Picture, worst
 from xrmcmc.report.table import Table
+from xrmcmc.summaries.display import formatted
 
 _MOST_NAMED = 12  # In the verdict. The section on variants names them all.
 _MOST_RANKED = 40
@@ -79,7 +80,8 @@ def who_predicts_best(ranking: pd.DataFrame) -> list[str]:
     best, others = _named(ranking.index[:1]), ranking.iloc[1:]
     close, behind = others[others["undecided"]], others[~others["undecided"]]
     nearest = (close if len(close) else behind).iloc[0]
-    gap = f"{abs(nearest['elpd_diff']):,.1f} in elpd, with a standard error of {nearest['se_diff']:,.1f}"
+    shown = formatted(ranking).loc[nearest.name]
+    gap = f"{shown['elpd_diff'].removeprefix('-')} in elpd, with a standard error of {shown['se_diff']}"
     if len(close):
         rival = "" if len(close) == 1 else f" {_named([nearest.name])}"
         sentences = [
