@@ -54,6 +54,7 @@ def density(
         caption += (estimates.caption,)
     grid = Grid.wrapping(len(groups), gap=(0.4, 0.58), left=0.3, across=len(groups) // len(selection.by_label()))
     figure, panels = sheet.panels(grid, range(len(groups)), legend, caption)
+    limits: dict[str, list[float]] = {}
     for (title, elements), axes in zip(groups, panels):
         lines, colours = draw_marginal(axes, elements, colouring, per_chain), colouring.curves(elements, per_chain)
         marks = list({references[element] for element in elements if element in references})
@@ -80,6 +81,10 @@ def density(
         if results:
             _draw_estimates(axes, lines, rows, colours)
         title_panel(axes, title, remark)
+        limits.setdefault(elements[0].label, []).extend(axes.get_xlim())
+    # One element's panels get one scale, or a posterior that narrows with a factor would look the same in each.
+    for (_, elements), axes in zip(groups, panels):
+        axes.set_xlim(min(limits[elements[0].label]), max(limits[elements[0].label]))
     return figure
 
 

@@ -62,3 +62,8 @@ def test_the_rows_of_a_table_are_traced_to_their_runs_however_these_are_held():
     for held in (*trees, keyed, xr.concat([named, named], "repeat")):
         catalogue = Catalogue(flatten(held))
         assert sorted(catalogue.keys_of(held.mcmc.check().table)) == sorted((name, "x") for name in catalogue.by_name)
+
+
+def test_the_densities_of_one_element_share_a_scale():
+    limits = [axes.get_xlim() for axes in study().mcmc.plot.density(by=["prior", "n"]).axes]
+    assert len(set(limits[:4])) == len(set(limits[4:])) == 1 and limits[0] != limits[4]
