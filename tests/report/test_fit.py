@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 import xarray as xr
+from matplotlib import pyplot
 from scipy import stats
 
 import xrmcmc
@@ -13,6 +14,7 @@ from tests.simulate import labelled_run
 from xrmcmc.containers import flatten
 from xrmcmc.plots.selection.catalogue import Catalogue
 from xrmcmc.report.fit import fit
+from xrmcmc.report.variants import _ranking
 
 QUANTILES = (np.arange(80) + 0.5) / 80
 
@@ -87,3 +89,13 @@ def test_the_page_has_the_section_and_the_verdict_points_to_it(tmp_path):
 def test_replicates_and_observations_without_names_get_a_plain_heading(findings):
     run = fitted()
     assert findings(run, run.y_rep.rename("predicted"), run.y.values)[0].heading == "Predictions"
+
+
+def test_a_lazy_variant_is_not_checked_for_what_only_its_neighbours_have(findings):
+    run = fitted().assign(energy__=lambda d: d.mu**2)
+    runs = xrmcmc.combine({"a": run, "b": run, "bare": run[["mu"]]})
+    lazy = runs.assign({name: runs[name].chunk() for name in ("log_lik", "log_prior", "energy__")})
+    assert [part.lines for part in findings(lazy)] == [part.lines for part in findings(runs)]
+    assert len(lazy.mcmc.plot.energy().axes) == len(lazy.mcmc.plot.pareto_k().axes) == 2
+    assert sorted(_ranking(Catalogue(lazy))[0].index) == ["a", "b"]
+    pyplot.close("all")

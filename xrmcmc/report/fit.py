@@ -51,12 +51,12 @@ def fit(catalogue: Catalogue, replicated: Any, observed: Any) -> list[Part]:
     catalogue = catalogue.only(catalogue.sources[:MOST_VARIANTS])
     unweighted = [each for each in catalogue.sources if not (each.is_weighted or each.is_nested)]
     parts = list(_predictive(catalogue, replicated, observed))
-    if sources := [each for each in unweighted if log_likelihood_names(each.run)]:
+    if sources := [each for each in unweighted if log_likelihood_names(each.recorded)]:
         lines = [_tried(each.name, partial(_left_out, each)) for each in sources]
         hint = "Above the line, an observation sways the fit too much to be left out by reweighting."
         draw = partial(pareto_k, catalogue.only(sources), SHEET)
         parts.append(_part("Leave-one-out cross-validation", lines, (draw, "Pareto k", hint)))
-    if sources := [each for each in unweighted if scaling.can_be_scaled(each.run)]:
+    if sources := [each for each in unweighted if scaling.can_be_scaled(each.recorded)]:
         lines = [_tried(each.name, partial(_sensitivity, each)) for each in sources]
         hint = "Where the curves at the left lie apart, the prior matters."
         draw = partial(sensitivity, catalogue.only(sources), SHEET, (), 3)
@@ -101,7 +101,7 @@ def _predictive(catalogue: Catalogue, replicated: Any, observed: Any) -> Iterato
             continue
         hint = "If the model fits, the observations look like one more replicate."
         drawings = [(partial(predictive, catalogue, SHEET, each, observed), "Replicated and observed data", hint)]
-        testable = [c for c in cases if log_likelihood_names(c.run.run) and not (c.run.is_weighted or c.is_prior)]
+        testable = [c for c in cases if log_likelihood_names(c.run.recorded) and not (c.run.is_weighted or c.is_prior)]
         if testable:
             hint = "Curves that leave the band show predictions that are too high, low, wide or narrow."
             drawings.append((partial(pit, testable, SHEET, left_out=True), "LOO-PIT", hint))

@@ -62,5 +62,5 @@ def _of_chains(catalogue: Catalogue, drawable: list[Source]) -> Iterator[Picture
     if any(source.chains.divergent[:, source.chains.warmup :].any() for source in drawable):
         figure = pair(worst(catalogue, 4, overlaid=True, density=False, of_chains=True), SHEET)
         yield Picture.of(figure, "Divergences", "Where they cluster, the sampler could not follow the posterior.")
-    if any(ENERGY in source.variables for source in catalogue.sources):
+    if any(ENERGY in source.variables and ENERGY in source.recorded for source in catalogue.sources):
         yield Picture.of(energy(catalogue, SHEET, 6), "Energy", "The two curves should be about equally wide.")

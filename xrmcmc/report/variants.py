@@ -1,5 +1,6 @@
 """What the report says of several variants: which passed, and which predicts best."""
 
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -62,7 +63,8 @@ def _who_passed(passed: list[str], failed: list[str]) -> str:
 
 def _ranking(catalogue: Catalogue) -> tuple[pd.DataFrame | None, str]:
     """The variants compared by `loo`, or else a sentence on why they are not."""
-    runs = {source.name: source.as_given for source in catalogue.sources if log_likelihood_names(source.run)}
+    scored = (source for source in catalogue.sources if log_likelihood_names(source.recorded))
+    runs = {source.name: source.as_given for source in islice(scored, _MOST_RANKED + 1)}
     if len(runs) < 2:
         return None, "It needs the pointwise log-likelihood of two or more variants."
     if len(runs) > _MOST_RANKED:

@@ -37,7 +37,7 @@ from xrmcmc.runs.layout import Runs
 
 def pareto_k(catalogue: Catalogue, sheet: Sheet, names: Sequence[Any] = (), most: int = 5) -> Figure:
     most = require_count("max_elements", most)
-    sources = {source.name: source for source in catalogue.sources if log_likelihood_names(source.run)}
+    sources = {source.name: source for source in catalogue.sources if log_likelihood_names(source.recorded)}
     sources = sources or {source.name: source for source in catalogue.sources}  # For loo's own error.
     with quietly():
         results = for_each_run(_k_and_limit, sources)
@@ -58,7 +58,7 @@ def pareto_k(catalogue: Catalogue, sheet: Sheet, names: Sequence[Any] = (), most
 def _k_and_limit(source: Source) -> tuple[pd.DataFrame, float]:
     """A row for each observation, by label, and the Pareto k above which one is unreliable."""
     # Whether several likelihoods are parts or copies matters to their sum, but not to an observation's k.
-    several = log_likelihood_names(source.run)
+    several = log_likelihood_names(source.recorded)
     name = several if len(several) > 1 and "log_lik" not in several else None
     result = loo(source.run, name, quiet=True).compute()
     terms = chosen_terms(Runs(source.run), name)

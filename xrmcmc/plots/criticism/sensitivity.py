@@ -34,7 +34,9 @@ def sensitivity(
     )
     sources = {source.name: source for source in catalogue.sources if any(run == source.name for run, _ in places)}
     if prior is None and likelihood is None:  # Without any, the first one's error says what is missing.
-        sources = {name: source for name, source in sources.items() if scaling.can_be_scaled(source.run)} or sources
+        sources = {
+            name: source for name, source in sources.items() if scaling.can_be_scaled(source.recorded)
+        } or sources
     values: dict[Key, np.ndarray] = {}
 
     def measure(source: Source) -> tuple[Runs, list[list[tuple[np.ndarray, bool]]]]:

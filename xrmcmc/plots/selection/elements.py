@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
+from xrmcmc.comparison.terms import log_likelihood_names
 from xrmcmc.containers import Flat
+from xrmcmc.criticism.sensitivity import log_prior_names
 from xrmcmc.errors import MCMCWarning, count, for_each_variant
 from xrmcmc.io.tables.names import spellings
 from xrmcmc.plots.selection.samples import Sample, by_weight, effective_size, normalised
@@ -20,7 +22,7 @@ from xrmcmc.runs.labels import chain_names, element_labels, run_factors, run_gro
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.marks import presence_values
 from xrmcmc.runs.operations.selection import owners
-from xrmcmc.runs.variables import as_numbers, covered_names, element_dims, is_numeric, with_draws
+from xrmcmc.runs.variables import as_numbers, covered_names, element_dims, is_lazy, is_numeric, with_draws
 from xrmcmc.runs.variants.each import each_run, holds_variants, one_run
 
 LARGEST = 1e300  # Matplotlib overflows on a range much wider.
@@ -148,6 +150,18 @@ class Source:
     def is_prior(self) -> bool:
         """Among lazy variants, a posterior still has the variable of a neighbouring prior, as NaN."""
         return names.PRIOR_ONLY in self.run.variables and bool((self.run.variables[names.PRIOR_ONLY] == 1).all())
+
+    @cached_property
+    def recorded(self) -> xr.Dataset:
+        """The run, for asking whether it has a log-likelihood, a log prior or energies.
+
+        A lazy variant still lists those that only its neighbours have, and only reading them can tell.
+        """
+        asked = [*log_likelihood_names(self.run), *log_prior_names(self.run), names.ENERGY] if self.is_variant else []
+        lazy = {name: v for name, v in self.variables.items() if name in asked and is_lazy(v)}
+        # One value nearly always settles it.
+        absent = [name for name, v in lazy.items() if v[(0,) * v.ndim].isnull() and v.isnull().all()]
+        return self.run.drop_vars(absent) if absent else self.run
 
     def numbers(self, name: Hashable) -> xr.Variable:
         """The variable as real numbers, shaped (chain, draw, ...)."""
