@@ -36,7 +36,7 @@ LAYERS = [
     ["engine"],
     ["runs"],
     ["numerics"],
-    ["errors", "version"],
+    ["errors", "progress", "version"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 MODULES = sorted(PACKAGE.rglob("*.py"))

@@ -66,7 +66,8 @@ _UNDER_BOUNDS_CHECKS = """
 import numpy as np
 from tests.sampling.test_contract import CONTINUOUS, FURTHER_SWEEPS, SWEEPS, further_model, model
 from xrmcmc import NUTS
-from xrmcmc.sampling import chain, density, driver, progress, settings
+from xrmcmc import progress
+from xrmcmc.sampling import chain, density, driver, settings
 from xrmcmc.sampling.steps.choice import plan_sweep
 from xrmcmc.sampling.storage.memory import Store
 

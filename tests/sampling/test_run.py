@@ -18,8 +18,8 @@ from scipy import stats
 import xrmcmc
 from tests.sampling import models
 from tests.sampling.models import compiled_schools, eight_schools, quietly, short
-from xrmcmc import NUTS, Gibbs, Integer, MCMCWarning, Metropolis, Model, Real, Slice
-from xrmcmc.sampling import driver, progress
+from xrmcmc import NUTS, Gibbs, Integer, MCMCWarning, Metropolis, Model, Real, Slice, progress
+from xrmcmc.sampling import driver
 from xrmcmc.sampling.storage import checkpoint
 
 
@@ -294,3 +294,25 @@ def test_the_progress_bar_is_for_terminals_only(monkeypatch, terminal, wanted):
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     short(standard, init={"x": 0.0}, progress=wanted)
     assert "complete: 100%" in stream.getvalue() if terminal and wanted else not stream.getvalue()
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, ZeroDivisionError])
+@pytest.mark.filterwarnings("ignore:Sampling was interrupted")
+def test_a_run_that_stopped_before_its_first_draw_can_be_extended(stop, tmp_path):
+    calls = []
+
+    def log_likelihood(x):
+        calls.append(x)
+        if len(calls) == 60:
+            raise stop
+        return -0.5 * x**2
+
+    model = xrmcmc.Model({"x": xrmcmc.Real(shape=2)}, log_likelihood=log_likelihood)
+    try:
+        empty = short(model)
+    except ZeroDivisionError as error:
+        empty = error.run
+    assert empty.sizes["draw"] == 0
+    empty.mcmc.save(tmp_path / "empty.nc")
+    for run in (empty, xrmcmc.load(tmp_path / "empty.nc")):
+        xr.testing.assert_equal(quietly(xrmcmc.extend, run, model, draws=40), short(model))

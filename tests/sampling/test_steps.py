@@ -7,9 +7,9 @@ import xarray as xr
 import xrmcmc
 from tests.sampling.models import compiled_schools, quietly, short
 from xrmcmc import NUTS, Gibbs, Integer, MCMCWarning, Metropolis, Model, Real, Slice
+from xrmcmc.progress import Progress
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.driver import Driver
-from xrmcmc.sampling.progress import Progress
 from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.storage import checkpoint
 from xrmcmc.sampling.storage.memory import Store

@@ -8,11 +8,11 @@ import xarray as xr
 
 from xrmcmc.errors import warn
 from xrmcmc.models.target import in_order_of
+from xrmcmc.progress import Progress
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_PRIOR, MARKS
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.fingerprint import OTHER_FUNCTIONS, explains_draws, keeps_density, model_difference, values_at
-from xrmcmc.sampling.progress import Progress
 from xrmcmc.sampling.recording import Part
 from xrmcmc.sampling.settings import STATE, Settings
 from xrmcmc.sampling.steps.base import Step

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from xrmcmc.progress import Progress
 from xrmcmc.runs.conventions import DRAW
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.fingerprint import fingerprint_of
 from xrmcmc.sampling.interruption import stopping_on_interrupt
 from xrmcmc.sampling.modes.positions import Positions
-from xrmcmc.sampling.progress import Progress
 from xrmcmc.sampling.recording import Part, Recording, padded, stretch_of
 from xrmcmc.sampling.settings import SETTINGS, STATE, STATUS, Settings
 from xrmcmc.sampling.starts import find_starts

@@ -14,9 +14,9 @@ from xrmcmc.models.model import Model
 from xrmcmc.models.parameters import Real
 from xrmcmc.models.pymc.recognition import compiled_if_pymc, is_pymc_model
 from xrmcmc.models.target import Target
+from xrmcmc.progress import Progress
 from xrmcmc.runs.conventions import DRAW
 from xrmcmc.runs.variants.each import as_alone
-from xrmcmc.sampling.progress import Progress
 from xrmcmc.sampling.settings import SETTINGS, STATE, Settings, checked_goal, checked_inits, checked_seed
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.choice import plan_sweep

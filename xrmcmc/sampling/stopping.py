@@ -14,7 +14,7 @@ from xrmcmc.models.target import Target, Transformed
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, MISSED_MASS, is_summarised
 from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.modes.record import search, with_record
-from xrmcmc.sampling.progress import Progress
+from xrmcmc.progress import Progress
 from xrmcmc.sampling.settings import COMPLETE, FUTILE, REACHED, STATUS, TOO_LONG, Settings
 from xrmcmc.sampling.storage.memory import Store
 

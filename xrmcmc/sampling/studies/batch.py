@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from xrmcmc.errors import for_each_variant, holding_warnings, warn
-from xrmcmc.sampling.progress import Progress, on_each_round
+from xrmcmc.progress import Progress, on_each_round
 from xrmcmc.sampling.settings import STATUS
 from xrmcmc.sampling.workers.blas import one_blas_thread
 from xrmcmc.sampling.workers.messages import Shared

@@ -13,7 +13,7 @@ from xrmcmc.sampling.chain import Runner
 from xrmcmc.sampling.density import SMALLEST_THREADED, Density
 from xrmcmc.sampling.interruption import stopping_on_interrupt
 from xrmcmc.sampling.modes.search import missed_modes
-from xrmcmc.sampling.progress import Progress
+from xrmcmc.progress import Progress
 from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.metropolis import Metropolis

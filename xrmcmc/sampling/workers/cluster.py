@@ -3,7 +3,7 @@
 import threading
 from typing import Any
 
-from xrmcmc.sampling.progress import on_each_round
+from xrmcmc.progress import on_each_round
 from xrmcmc.sampling.workers.messages import WorkerDiedError, serve, this_process
 
 FEWEST_SUBMITTED = 64  # A cluster that grows with its work must see some waiting.
