@@ -160,3 +160,56 @@ def test_ctrl_c_in_the_search_returns_the_draws():
 
     run = sample(log_density)
     assert run.attrs["status"] == "interrupted" and run.sizes["draw"] == 400
+
+
+def test_a_summary_says_that_a_mode_is_missing(missed):
+    whole = sample(lambda x: -0.5 * x * x)
+    assert "missed" not in repr(whole.mcmc.summary())
+    for run in (missed, missed[["x"]], xrmcmc.combine({"whole": whole, "stuck": missed})):
+        note = repr(run.mcmc.summary()).splitlines()[-1]
+        assert f"about {missed['missed_mass__'].item():.0%}" in note and ("stuck" in note) == ("variant" in run.dims)
+        assert "whole" not in note
+
+
+def two_peaks(k, weight=0.5):
+    return np.logaddexp(
+        math.log(1 - weight) - np.sum((k - 100) ** 2) / 8, math.log(weight) - np.sum((k - 900) ** 2) / 8
+    )
+
+
+@pytest.mark.parametrize(
+    ("declaration", "step", "weight"),
+    [
+        (Integer(lower=0, upper=1000), None, 0.5),
+        (Integer(lower=0, upper=1000), xrmcmc.Slice("k"), 0.2),
+        (Integer(lower=0), None, 0.8),
+        (Integer(lower=0, upper=1000, shape=2), None, 0.5),
+    ],
+)
+def test_an_integers_second_mode_is_found(declaration, step, weight):
+    model = Model({"k": declaration}, log_density=lambda k: two_peaks(k, weight))
+    run = xrmcmc.sample(model, step, init={"k": 100}, seed=1)
+    (mode,) = json.loads(run.attrs["missed_modes"])
+    assert np.all(np.equal(mode["values"]["k"], 900)) and mode["share"] == pytest.approx(weight, abs=0.07)
+    assert not run.mcmc.check().ok
+
+
+def test_continuous_parameters_follow_an_integer_to_its_mode():
+    def log_density(k, rate):
+        prior = np.logaddexp(-((rate - 20) ** 2) / 18, -((rate - 300) ** 2) / 18)
+        return prior + k * math.log(rate) - rate - math.lgamma(k + 1)
+
+    model = Model({"k": Integer(lower=0), "rate": Real(lower=0)}, log_density=log_density)
+    (mode,) = json.loads(xrmcmc.sample(model, init={"k": 20, "rate": 20.0}, seed=1).attrs["missed_modes"])
+    assert mode["values"] == pytest.approx({"k": 300, "rate": 300}, abs=2)
+    assert mode["share"] == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [lambda k: -k / 30, lambda k: -2 * k - math.lgamma(k + 1), lambda k: -abs(k - 40)])
+def test_a_count_with_one_mode_raises_no_alarm_and_costs_a_fifth_at_most(shape):
+    calls = []
+    model = Model({"k": Integer(lower=0)}, log_density=lambda k: calls.append(k) or shape(k))
+    xrmcmc.sample(model, seed=1, find_modes=False)
+    without = len(calls)
+    assert "missed_mass__" not in xrmcmc.sample(model, seed=1)
+    assert 1 < (len(calls) - without) / without <= 1.2

@@ -9,6 +9,7 @@ from typing import IO, Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from xrmcmc.diagnostics.check.modes import missed_shares
 from xrmcmc.engine.measurement import Measurement
 from xrmcmc.errors import first_few
 from xrmcmc.runs.description import WALKERS
@@ -51,6 +52,9 @@ def footnotes(table: pd.DataFrame) -> list[str]:
     notes = [_RHAT_METHODS[method]] if (method := table.attrs.get("rhat_method")) and "rhat" in table else []
     if table.attrs.get("walkers") and "rhat" in table:
         notes.append(WALKERS)
+    if missed := table.attrs.get("missed_mass"):
+        shares = first_few(within(f"about {share:.0%}", run) for run, share in missed.items())
+        notes.append(f"The estimates leave out a mode that the chains missed. Its share of the posterior is {shares}.")
     if table.attrs.get("weighted"):
         notes.append("The estimates are weighted.")
     if table.attrs.get("nested"):
@@ -69,6 +73,9 @@ def table_of(measurement: Measurement, columns: Sequence[str]) -> "Table":
         table.attrs["weighted"] = True
     if any(layout.is_nested for layout in measurement.runs.layouts):
         table.attrs["nested"] = True
+    if ((shares := missed_shares(measurement.runs)) > 0).any():
+        named = zip(run_names(measurement.runs), shares.tolist())
+        table.attrs["missed_mass"] = {run: share for run, share in named if share > 0}
     if measurement.absent.any():
         runs, places = run_names(measurement.runs), np.argwhere(measurement.absent)
         first = [within(measurement.labels[element], runs[run]) for run, element in places[:_ABSENT_NAMED]]

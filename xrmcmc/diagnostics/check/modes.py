@@ -17,19 +17,24 @@ from xrmcmc.runs.variants.each import attributes_of
 _CHAIN_MEANS = Estimator(lambda block: block.pooled.rows.mean(axis=1), per_chain=True, weights="ignore")
 
 
+def missed_shares(runs: Runs) -> np.ndarray:
+    """The share of each run's posterior that lies in modes that it missed; NaN or 0 if it knows of none."""
+    if MISSED_MASS in runs.data.variables or MISSED_MODES not in runs.data.attrs:
+        return runs.per_run(MISSED_MASS)
+    modes = json.loads(runs.data.attrs[MISSED_MODES])  # `run[["mu"]]` keeps only the attribute.
+    return np.full(len(runs), min(1.0, sum(mode["share"] for mode in modes)))
+
+
 class ModeEvidence:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
-        self._shares = runs.per_run(MISSED_MASS)
+        self._shares = missed_shares(runs)
 
     def missed(self, position: int, limits: Thresholds) -> list[Finding]:
         """The findings on the modes that the run at this position missed."""
-        share, is_marked = float(self._shares[position]), MISSED_MASS in self._runs.data.variables
-        if not (share > 0 if is_marked else MISSED_MODES in self._runs.data.attrs):
+        if not (share := float(self._shares[position])) > 0:
             return []
         modes = json.loads(attributes_of(self._runs, position).get(MISSED_MODES, "[]"))
-        if not is_marked:  # `run[["mu"]]` keeps only the attribute.
-            share = min(1.0, sum(mode["share"] for mode in modes))
         # A plain concat lends one run's attributes to the others.
         is_own = not self._runs.dims or MISSED_MODES not in self._runs.data.attrs
         details = {"share": share, "places": [mode["at"] for mode in modes] if is_own else []}

@@ -31,17 +31,18 @@ def continuous(target: Target) -> list[Placed]:
 
 
 def frame_of(target: Target, positions: np.ndarray) -> tuple[Frame, np.ndarray] | None:
-    """The frame of some positions, and them as its points. None if they have no usable spread."""
-    if not (parameters := continuous(target)):
-        return None
-    free = Coordinates(parameters)
+    """The frame of some positions, and them as its points. None if they have no usable spread.
+
+    The point of a position that ran off to the largest numbers is NaN.
+    """
+    free = Coordinates(continuous(target))
     points = np.empty((len(positions), len(free.table)))
     invoke(kernel.to_free_scale, kernel.Conversion(free=free, positions=positions, points=points))
     is_usable = (np.abs(points) < 1e100).all(axis=1)
     if 2 * is_usable.sum() <= len(points):
         return None
-    points, size = points[is_usable], points.shape[1]
-    shape = from_moments(points, np.ones(size), 1 < size <= MOST_CORRELATED, skewed=False)
+    points[~is_usable], size = np.nan, points.shape[1]
+    shape = from_moments(points[is_usable], np.ones(size), 1 < size <= MOST_CORRELATED, skewed=False)
     return Frame(shape, positions[is_usable][-1]), shape.stretched((points - shape.centre) / shape.scale, -1)
 
 
@@ -56,9 +57,11 @@ class Landscape:
         callback = adaptor.bind(trial, slopes, rng, self._errors)
         self._chain = Chain(rng=rng, values=frame.anchor, trial=trial, density=callback, failed_at=trial.shape)
         metric = Metric(frame.shape.scale.size, correlated=frame.shape.stretch.size > 0)
-        adopt(metric, frame.shape)
+        if metric.scale.size:
+            adopt(metric, frame.shape)
         free = Coordinates(continuous(density.target))
         self._climb = Climb(free, metric, callback, slopes, has_gradient=has_gradient, forgives=True)
+        self.grain = np.zeros(frame.shape.scale.size)  # The shortest step that changes each coordinate.
 
     @property
     def evaluations(self) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from xrmcmc.sampling.modes.landscape import Landscape
 
 SAMPLES = 50  # For each estimate.
+ONE_VALUE = 6  # The curvature of a Gaussian that just covers one value of an integer.
 
 
 def log_mass_of_draws(landscape: Landscape, draws: np.ndarray) -> float:
@@ -23,12 +24,17 @@ class Peak:
     def __init__(self, landscape: Landscape, point: np.ndarray, allowance: int) -> None:
         self._landscape, self.point = landscape, point
         size, top = point.size, landscape.heights(point[None])[0]
-        widths = np.ones(size)
+        widths, grain = np.ones(size), landscape.grain
+        is_whole = grain > 0
         for _ in range(4):  # Each width is steered to where the density has fallen by 1/2, as at a Gaussian's sd.
+            widths[is_whole] = grain[is_whole] * np.maximum(1, np.rint(widths[is_whole] / grain[is_whole]))
             steps = np.diag(widths)
             ahead, behind = (top - landscape.heights(point + sign * steps) for sign in (1, -1))
-            falls = np.clip(ahead + behind, 1e-2, 1e4)
-            if (np.abs(np.log(falls)) < 1).all():
+            is_at_edge = is_whole & np.isinf(ahead + behind)
+            falls = np.where(is_at_edge, 2 * np.minimum(ahead, behind), ahead + behind)
+            is_narrowest = (widths == grain) & (falls > 1)
+            falls = np.clip(falls, 1e-2, np.where(is_narrowest, ONE_VALUE, 1e4))
+            if (is_narrowest | (np.abs(np.log(falls)) < 1)).all():
                 break
             widths = widths / np.sqrt(falls)
         else:
@@ -37,7 +43,7 @@ class Peak:
         if size * (size - 1) // 2 <= allowance - 2 * size - SAMPLES:
             for i in range(1, size):
                 both = top - landscape.heights(point + steps[:i] + steps[i])
-                curvature[i, :i] = np.nan_to_num(both - ahead[:i] - ahead[i], posinf=0)
+                curvature[i, :i] = np.nan_to_num(both - ahead[:i] - ahead[i], posinf=0, neginf=0)
         values, axes = np.linalg.eigh(curvature)
         self._root = widths[:, None] * axes / np.sqrt(np.maximum(np.abs(values), 1e-3))
 

@@ -30,9 +30,8 @@ def search(driver: Driver, run: xr.Dataset) -> list[dict[str, Any]]:
     per_draw = run.variables["evaluations__"].values[:, -driver.goal :].mean()
     allowance = int(EFFORT * settings.chains * driver.iteration * per_draw / settings.thin)
     rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(0, 0)))
-    has_gradient = any(step.needs_gradient for step in driver.sweep)
     with one_blas_thread if target.size >= SMALLEST_THREADED else nullcontext():
-        modes = missed_modes(driver.density, positions, rng, allowance, has_gradient, driver.spread)
+        modes = missed_modes(driver.density, driver.sweep, positions, rng, allowance, driver.spread)
     return [_described(mode, target, positions, run) for mode in modes]
 
 
@@ -43,7 +42,8 @@ def _described(mode: Mode, target: Target, positions: np.ndarray, run: xr.Datase
     for name in (names := target.determining()):
         rows = values[name].reshape(len(values[name]), -1).astype(float)
         with np.errstate(all="ignore"):
-            distances = np.nan_to_num(np.abs(rows[0] - rows[1:].mean(axis=0)) / rows[1:].std(axis=0), posinf=0)
+            spread = np.sqrt(rows[1:].var(axis=0) + (values[name].dtype.kind == "i") / 12)  # An integer may never move.
+            distances = np.nan_to_num(np.abs(rows[0] - rows[1:].mean(axis=0)) / spread, posinf=0)
         gaps |= dict(zip(element_labels(run, name), zip(distances, rows[0].tolist())))
     furthest = sorted(gaps, key=gaps.__getitem__, reverse=True)[:NAMED]
     return {

@@ -2,19 +2,25 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from xrmcmc.models.target import Target
 from xrmcmc.sampling.density import Density
+from xrmcmc.sampling.modes.integers import Group, WithIntegers, walked_groups
 from xrmcmc.sampling.modes.kernel import AT_PEAK, NOWHERE_NEW
-from xrmcmc.sampling.modes.landscape import Frame, Landscape, frame_of
+from xrmcmc.sampling.modes.landscape import Landscape, frame_of
 from xrmcmc.sampling.modes.mass import Peak, log_mass_of_draws
+from xrmcmc.sampling.steps.base import Step
 
 # How far the starts lie from the draws' centre, in their sds per coordinate. Each has a twin on the opposite side.
 # A row is one worker's task.
 DISTANCES = np.geomspace(150, 8, 8).reshape(4, 2).T
+INTEGER_DISTANCES = np.geomspace(1000, 8, 4).reshape(2, 2).T  # An integer's sd is often tiny beside its range.
+ACROSS_RANGE = 16  # Further starts, for integers with both bounds.
 STAGES = 2.0 ** np.arange(-5, 1)  # The way out to a start is taken in these stages.
 STEEPEST = 10  # It ends where the density has fallen so many times further than a Gaussian's would have.
 SLOWEST = 10  # It also ends once a stage takes so many times as long as the first, and over `PATIENCE` seconds.
@@ -34,41 +40,86 @@ class Mode(NamedTuple):
 
 
 class _Task(NamedTuple):
-    frame: Frame
-    has_gradient: bool
-    starts: np.ndarray
+    landscape: Callable[[Density], Landscape]
+    afar: np.ndarray  # Starts to walk out to.
+    within: np.ndarray  # Starts between declared bounds, which need no such care.
     allowance: int
+
+
+class _Search(NamedTuple):
+    landscape: Callable[[Density], Landscape]
+    draws: np.ndarray
+    starts: list[tuple[np.ndarray, np.ndarray]]  # `afar` and `within` of each task.
+    effort: float  # Its part of the evaluations, relative to the other searches.
 
 
 def missed_modes(
     density: Density,
+    sweep: Sequence[Step],
     positions: np.ndarray,
     rng: np.random.Generator,
     allowance: int,
-    has_gradient: bool,
     spread: Spread,
 ) -> list[Mode]:
     """The separate modes that hold real mass and next to none of the positions, in about `allowance` evaluations."""
-    if (framed := frame_of(density.target, positions)) is None:
-        return []
+    searches = list(_searches(density.target, sweep, positions, rng))
+    whole, found = sum(search.effort for search in searches), []
+    for search in searches:
+        own = int(allowance * search.effort / whole)
+        each = int(FOR_CLIMBS * own / len(search.starts))
+        climbs = spread(_climb_from_afar, [_Task(search.landscape, *starts, each) for starts in search.starts])
+        ends, is_peak, spent = (np.concatenate(parts) for parts in zip(*climbs))
+        if len(ends):
+            with (landscape := search.landscape(density)).exploring():
+                found += _judged(landscape, ends, is_peak, search.draws, rng, own - spent.sum())
+    total = 1 + sum(odds for _, odds in found)
+    return [Mode(position, odds / total) for position, odds in found]
+
+
+def _searches(
+    target: Target, sweep: Sequence[Step], positions: np.ndarray, rng: np.random.Generator
+) -> Iterator[_Search]:
+    """One with all integers held, and one for each group of those that the chains move by short steps."""
+    if (framed := frame_of(target, positions)) is None:
+        return
     frame, draws = framed
-    directions = rng.normal(size=(*DISTANCES.shape, draws.shape[1]))
-    starts = directions * (DISTANCES / np.sqrt(np.mean(directions**2, axis=2)))[..., None]
-    each = int(FOR_CLIMBS * allowance / len(starts))
-    found = spread(_climb_from_afar, [_Task(frame, has_gradient, np.vstack([own, -own]), each) for own in starts])
-    ends, is_peak, spent = (np.concatenate(parts) for parts in zip(*found))
-    if not len(ends):
-        return []
-    landscape = Landscape(density, frame, has_gradient)
-    with landscape.exploring():
-        return _judged(landscape, ends, is_peak, draws, rng, allowance - spent.sum())
+    is_usable, size = ~np.isnan(draws).any(axis=1), draws.shape[1]
+    positions, draws = positions[is_usable], draws[is_usable]
+    options: dict[str, Any] = {"frame": frame, "has_gradient": any(step.needs_gradient for step in sweep)}
+    if size:
+        starts = [(afar, afar[:0]) for afar in _afar(DISTANCES, size, rng)]
+        yield _Search(partial(Landscape, **options), draws, starts, 1)
+    for group in (groups := walked_groups(target, sweep, positions)):
+        values, before = positions[:, group.table["slot"]], ((0, 0), (size, 0))
+        spread_out = (values + rng.uniform(-0.49, 0.49, values.shape) - group.centre) / group.scale
+        starts = [
+            (np.pad(group.standard(group.values(afar)), before), np.pad(within, before))
+            for afar, within in zip(_afar(INTEGER_DISTANCES, len(group.table), rng), _within(group, rng))
+        ]
+        landscape = partial(WithIntegers, **options, group=group)
+        yield _Search(landscape, np.hstack([draws, spread_out]), starts, 1 / len(groups))
+
+
+def _afar(distances: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """For each row of distances, points so far out in random directions, and their twins."""
+    directions = rng.normal(size=(*distances.shape, size))
+    starts = directions * (distances / np.sqrt(np.mean(directions**2, axis=2)))[..., None]
+    return np.hstack([starts, -starts])
+
+
+def _within(group: Group, rng: np.random.Generator) -> list[np.ndarray]:
+    """For each task, points that cover each element's range evenly. One without both bounds stays at its centre."""
+    is_bounded = np.isfinite(group.table["upper"] - group.table["lower"])
+    lower, upper = (np.where(is_bounded, group.table[side], group.centre) for side in ("lower", "upper"))
+    values = rng.permuted(np.linspace(lower, upper, ACROSS_RANGE if is_bounded.any() else 0), axis=0)
+    return np.split(group.standard(values), len(INTEGER_DISTANCES))
 
 
 def _climb_from_afar(density: Density, task: _Task) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """Where the climbs end that did not lead to the draws, which of those ends are peaks, and the evaluations spent."""
-    landscape = Landscape(density, task.frame, task.has_gradient)
-    with landscape.exploring():
-        ends, outcomes = landscape.climbed(_walked_out(landscape, task.starts), task.allowance, beyond_draws=True)
+    with (landscape := task.landscape(density)).exploring():
+        starts = np.vstack([_walked_out(landscape, task.afar), task.within])
+        ends, outcomes = landscape.climbed(starts, task.allowance, beyond_draws=True)
     is_beyond = outcomes != NOWHERE_NEW
     return ends[is_beyond], outcomes[is_beyond] == AT_PEAK, [landscape.evaluations]
 
@@ -104,7 +155,9 @@ def _judged(
     draws: np.ndarray,
     rng: np.random.Generator,
     allowance: int,
-) -> list[Mode]:
+) -> list[tuple[np.ndarray, float]]:
+    """The position of each missed mode, and its mass over that of the draws."""
+
     def is_new(point: np.ndarray) -> bool:
         nearest = draws[((draws - point) ** 2).sum(axis=1).argmin()]
         return all(_is_apart(landscape, point, other) for other in (nearest, *known))
@@ -112,7 +165,7 @@ def _judged(
     heights, lowest = landscape.heights(ends), landscape.heights(draws[-5:]).min()
     # The draws' own peak may lie far from them, as on a hierarchy's curved ridge.
     known = [landscape.climbed(draws[-1:], allowance // 3, beyond_draws=False)[0][0]]
-    missed: list[tuple[Peak, float]] = []
+    missed: list[tuple[np.ndarray, float]] = []
     drawn, second_tries = None, SECOND_TRIES
     for row in np.argsort(-heights):
         point, may_go_on = ends[row], second_tries and heights[row] > lowest
@@ -129,9 +182,8 @@ def _judged(
         odds = math.exp(min(peak.log_mass(rng) - drawn, 30))
         share = odds / (1 + odds)
         if share >= LEAST_SHARE and peak.holds(draws).mean() < share / 10:
-            missed.append((peak, odds))
-    total = 1 + sum(odds for _, odds in missed)
-    return [Mode(landscape.position(peak.point), odds / total) for peak, odds in missed]
+            missed.append((landscape.position(point), odds))
+    return missed
 
 
 def _is_apart(landscape: Landscape, point: np.ndarray, other: np.ndarray) -> bool:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from xrmcmc.models.target import Target
+from xrmcmc.progress import Progress
 from xrmcmc.sampling.chain import Runner
 from xrmcmc.sampling.density import SMALLEST_THREADED, Density
 from xrmcmc.sampling.interruption import stopping_on_interrupt
 from xrmcmc.sampling.modes.search import missed_modes
-from xrmcmc.progress import Progress
 from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.steps.base import Step
 from xrmcmc.sampling.steps.metropolis import Metropolis
@@ -114,8 +114,7 @@ def _modes(pilots: _Pilots, sweep: Sequence[Step], starts: Sequence[np.ndarray])
     density, target = pilots.density, pilots.density.target
     rows = np.array([pilots.run(sweep, start, given)[1] for start, given in zip(starts[:4], pilots.settings.init)])
     draws, evaluations = rows[:, _PILOT_ITERATIONS // 2 :, : target.size], int(rows[..., target.size + 1].sum())
-    has_gradient, positions = any(step.needs_gradient for step in sweep), np.concatenate(draws)
-    found = missed_modes(density, positions, pilots.rng, 4 * evaluations, has_gradient, partial(_in_turn, density))
+    found = missed_modes(density, sweep, np.concatenate(draws), pilots.rng, 4 * evaluations, partial(_in_turn, density))
     with np.errstate(all="ignore"):
         spread = np.median(draws.std(axis=1), axis=0)
     for parameter in target.parameters.values():
