@@ -11,10 +11,10 @@ import xarray as xr
 from xrmcmc.diagnostics.check import check
 from xrmcmc.errors import warn
 from xrmcmc.models.target import Target, Transformed
+from xrmcmc.progress import Progress
 from xrmcmc.runs.conventions import CHAIN, DRAW, LOG_DENSITY, MISSED_MASS, is_summarised
 from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.modes.record import search, with_record
-from xrmcmc.progress import Progress
 from xrmcmc.sampling.settings import COMPLETE, FUTILE, REACHED, STATUS, TOO_LONG, Settings
 from xrmcmc.sampling.storage.memory import Store
 
@@ -96,6 +96,8 @@ def _warn_if_failing(run: xr.Dataset, target: Target, settings: Settings, failin
         )
     elif status == FUTILE:
         advice = f"The run has not converged, and more draws will not help, so it stopped at {kept:,} per chain."
+    elif failing.draws_needed is None:
+        advice = "The run has not converged."
     else:
         advice = "The run has not converged, or is too short to tell. To lengthen it, use extend or target_ess=."
     is_smooth = not all(parameter.is_integer for parameter in target.parameters.values())

@@ -31,7 +31,8 @@ _WORDING = {
     "temper": (
         ADVICE,
         'More draws will not reach another mode: sample again with temperatures="auto". If the modes only swap '
-        "labels, as in a mixture, order the components, or allow that with check(max_missed_mass=1).",
+        "labels, as in a mixture, declare the components Ordered and sample again, or keep this run and allow them "
+        "with check(max_missed_mass=1).",
     ),
     "allowed_mode": (NOTE, "As allowed, the chains missed about {share:.0%} of the posterior{places}."),
     "density_gap": (
