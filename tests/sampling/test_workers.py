@@ -16,9 +16,11 @@ from tests.sampling import child
 from tests.sampling.models import compiled_schools, eight_schools, quietly, short
 from tests.sampling.test_streaming import started
 from xrmcmc import MCMCWarning, Metropolis, Model, Real
+from xrmcmc.numerics import compiled
 from xrmcmc.sampling import driver
 from xrmcmc.sampling.storage import stream
 from xrmcmc.sampling.workers import messages
+from xrmcmc.sampling.workers.pool import Pool
 
 SCALE = 1.0
 
@@ -228,3 +230,20 @@ def test_numpyro_models_run_in_processes():
 def test_a_compiled_model_runs_on_a_cluster(client):
     model = Model({"x": Real(shape=2)}, log_density=lambda x, y: -np.sum((x - y) ** 2), data={"y": [1, 2]}, jit=True)
     xr.testing.assert_identical(short(model, workers=client), short(model))
+
+
+def announce():
+    compiled._say_compiling.__wrapped__()
+    time.sleep(0.2)  # So that the other worker takes the other call.
+
+
+@pytest.mark.slow
+def test_the_notice_of_compiling_is_given_once_for_all_workers(capfd, monkeypatch):
+    monkeypatch.setattr(compiled, "on_first_use", [])
+    compiled.notice_given.clear()
+    for _ in range(2):
+        with Pool(2) as pool:
+            for future in [pool.submit(announce) for _ in range(2)]:
+                pool.result(future)
+        announce()
+    assert capfd.readouterr().err.count("compiling on first use") == 1

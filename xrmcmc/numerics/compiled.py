@@ -16,6 +16,7 @@ _NUMERICS = Path(__file__).parent
 _PACKAGE = _NUMERICS.parent
 _DEFINES_KERNELS = re.compile(rb"\n(from|import) (numba|xrmcmc\.numerics\.compiled)\b")
 _creating = threading.RLock()
+notice_given = threading.Event()  # Set once this process, or one that it works with, has said that it is compiling.
 _kernel_functions: set[Callable[..., Any]] = set()  # Users' functions are compiled anew in each process, unannounced.
 on_first_use: list[Callable[[], None]] = []  # Called once, if a kernel is not in the cache.
 
@@ -105,7 +106,9 @@ def _clear_stale(folder: str, stamp: str) -> None:
 
 @cache
 def _say_compiling() -> None:
-    print("xrmcmc: compiling on first use, which takes some seconds; the result is cached.", file=sys.stderr)
+    if not notice_given.is_set():
+        notice_given.set()
+        print("xrmcmc: compiling on first use, which takes some seconds; the result is cached.", file=sys.stderr)
     for call in on_first_use:
         call()
 

@@ -16,6 +16,7 @@ from contextlib import ExitStack, suppress
 from types import CodeType
 from typing import Any, NamedTuple
 
+from xrmcmc.numerics.compiled import notice_given
 from xrmcmc.numerics.threads import set_threads
 from xrmcmc.sampling.workers.blas import one_blas_thread
 
@@ -120,9 +121,12 @@ class Reply(NamedTuple):
     value: Any
     raised: Raised | None
     warned: list[tuple[str, type[Warning], str, int]]
+    is_notice_given: bool  # That of compiling.
 
     def result(self, given: set[Any]) -> Any:
         """Act as the call would have here, but repeat no warning that is among those `given`."""
+        if self.is_notice_given:
+            notice_given.set()
         for warning in self.warned:
             if warning not in given:
                 given.add(warning)
@@ -158,4 +162,5 @@ def serve(call: bytes, token: str | None, shared: bytes | None, threads: int, ca
         for stream in (sys.stdout, sys.stderr):  # Workers end by being killed.
             with suppress(AttributeError, OSError, ValueError):
                 stream.flush()
-        return pickled(Reply(value, raised, [(str(w.message), w.category, w.filename, w.lineno) for w in caught or ()]))
+        warned = [(str(w.message), w.category, w.filename, w.lineno) for w in caught or ()]
+        return pickled(Reply(value, raised, warned, notice_given.is_set()))

@@ -7,6 +7,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
+from xrmcmc.numerics.compiled import notice_given
 from xrmcmc.numerics.threads import thread_count
 from xrmcmc.sampling.workers.messages import WorkerDiedError, serve, this_process
 
@@ -48,8 +49,9 @@ class Processes:
             if self._is_closed:
                 raise RuntimeError("The workers have been stopped.")
             if (thread := threading.get_ident()) not in self._executors:
+                is_quiet = notice_given.is_set() or bool(self._executors)  # All compile alike, so one speaks for all.
                 self._executors[thread] = ProcessPoolExecutor(
-                    1, initializer=_begin, initargs=(self._their_end,), env=_ENVIRONMENT
+                    1, initializer=_begin, initargs=(self._their_end, is_quiet), env=_ENVIRONMENT
                 )
             # Ctrl-C in a terminal reaches every process. One that is still starting inherits this thread's mask.
             _mask_interrupts(True)
@@ -71,8 +73,10 @@ def _mask_interrupts(is_masked: bool) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK if is_masked else signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
-def _begin(lifeline: Any) -> None:
+def _begin(lifeline: Any, is_quiet: bool) -> None:
     """Leave Ctrl-C to the parent, and end when it does."""
+    if is_quiet:
+        notice_given.set()
     signal.signal(signal.SIGINT, lambda *_: None)
     _mask_interrupts(False)
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
