@@ -111,3 +111,7 @@ def test_weights_that_cannot_be_trusted_are_warned_of():
 def test_what_is_missing_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(shifted_mean(1, 5, shape=(2, 60)))
+
+
+def test_variables_may_be_named_in_a_list():
+    pd.testing.assert_frame_equal(tree().mcmc.sensitivity(["a"]), tree().mcmc.sensitivity("a"))

@@ -161,7 +161,7 @@ class Criticism(Base[Data]):
         return self._with_replicates(explained.r2, replicated, observed, **options)
 
     def sensitivity(
-        self, *names: Hashable, prior: Name = None, likelihood: Name = None, threshold: float = 0.05
+        self, *names: Hashable | list[Hashable], prior: Name = None, likelihood: Name = None, threshold: float = 0.05
     ) -> pd.DataFrame:
         """How far each element's posterior moves when the prior or the likelihood is made stronger or weaker.
 
@@ -170,7 +170,7 @@ class Criticism(Base[Data]):
         Parameters
         ----------
         *names
-            The variables to cover. The default is what `summary` covers, less the log densities.
+            The variables to cover, or a list of them. The default is what `summary` covers, less the log densities.
         prior
             The part of the log prior to scale: the name of a parameter that has its own, as in runs of PyMC and NumPyro
             models; a variable with "prior" in its name; or a list. In a hierarchical model, name the top level only.

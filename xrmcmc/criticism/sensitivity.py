@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -155,13 +156,14 @@ def diagnoses(values: np.ndarray, threshold: float) -> np.ndarray:
 
 def sensitivity(
     run: xr.Dataset,
-    names: Sequence[Hashable] = (),
+    names: Sequence[Any] = (),
     *,
     prior: Name = None,
     likelihood: Name = None,
     threshold: float = THRESHOLD,
 ) -> pd.DataFrame:
     threshold, runs = require_probability("threshold", threshold), with_kept_draws(run)
+    names = [name for given in names for name in (given if isinstance(given, list) else [given])]
     for name in names:
         require_choice("variable", name, with_draws(runs.data))
     densities = log_densities(runs, prior, likelihood)
