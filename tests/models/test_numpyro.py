@@ -151,3 +151,30 @@ def subsampled():
 def test_what_cannot_be_sampled_is_refused(function, message):
     with pytest.raises(ValueError, match=message):
         Model.from_numpyro(function)
+
+
+@pytest.mark.slow
+def test_predictions_follow_the_observed_sites_distributions():
+    run = full_run().isel(draw=slice(500))
+    drawn = run.mcmc.predict(model(), seed=1)
+    assert drawn["y"].dims == ("chain", "draw", "visit", "group") and (drawn["seen"].sum("seen_dim_0") == 8).all()
+    assert stats.kstest((drawn["y"] - run["mu"]).values.ravel(), "norm").pvalue > 0.001
+    np.testing.assert_allclose(drawn["seen"].mean(["chain", "draw"]), 8 * (COUNTS + 1) / 11, atol=0.25)
+    xr.testing.assert_identical(run.mcmc.predict(model(), seed=1, name="y"), drawn["y"])
+
+
+def test_predictions_without_a_plate_are_independent_and_take_new_inputs():
+    def line(x, y):
+        numpyro.sample("y", dist.Normal(numpyro.sample("slope", dist.Normal()) * x, 1), obs=y)
+
+    run = xr.Dataset({"slope": (("chain", "draw"), np.random.default_rng(1).normal(size=(1, 1000)))})
+    errors = (run.mcmc.predict(Model.from_numpyro(line, 10.0, np.zeros(3)), seed=1) - 10 * run["slope"]).values[0]
+    np.testing.assert_allclose(np.cov(errors.T), np.eye(3), atol=0.15)
+
+
+@pytest.mark.slow
+def test_dic_takes_the_deviance_at_the_posterior_mean():
+    run = full_run()
+    mean = run.mean(["chain", "draw"])
+    at_mean = stats.norm.logpdf(Y, mean["mu"]).sum() + stats.multinomial.logpmf(COUNTS, 8, mean["shares"])
+    assert float(run.mcmc.dic(model())["d_at_mean"]) == pytest.approx(-2 * at_mean)

@@ -10,7 +10,7 @@ from xrmcmc.accessor.base import Base, Data
 from xrmcmc.engine import measurement
 from xrmcmc.engine.estimator import Estimator
 from xrmcmc.engine.functions import Function
-from xrmcmc.models.pymc.recognition import simulators_if_pymc
+from xrmcmc.models.pymc.recognition import simulators_if_model
 from xrmcmc.summaries import dependence, expectation, pooled, prediction, table, transitions
 from xrmcmc.summaries.circular import Circular
 from xrmcmc.summaries.display import Table
@@ -230,6 +230,7 @@ class Summaries(Base[Data]):
         seed: Any = None,
         dims: str | Sequence[str] | None = None,
         name: str = "predicted",
+        progress: bool = True,
     ) -> xr.DataArray:
         """Posterior predictive draws: simulate new data once for each kept draw.
 
@@ -237,26 +238,29 @@ class Summaries(Base[Data]):
         ----------
         function
             Takes a NumPy generator and then variables of the run by name, and returns a number or an array.
-            Or a PyMC model, whose observed variables are then drawn, with its data as they are now.
+            Or a PyMC model or a `Model.from_numpyro`, whose observed variables are then drawn, with its present data.
         seed
             Anything that `numpy.random.default_rng` takes.
         dims
             The names of the dimensions of what the function returns, where its arguments do not show them.
         name
-            The name of the result. Among a PyMC model's several observed variables, it chooses one.
+            The name of the result. Among a model's several observed variables, it chooses one.
+        progress
+            Whether a long call shows a bar in terminals and notebooks.
 
         Returns
         -------
         xarray.DataArray
             The simulations along `chain` and `draw`; NaN where an argument is. Any weights come along as a coordinate.
-            For a PyMC model with several observed variables and no `name`, a Dataset of them all.
+            For a model with several observed variables and no `name`, a Dataset of them all.
 
         Examples
         --------
         >>> run.mcmc.predict(lambda rng, mu: rng.normal(mu, 1), seed=2).mcmc.sd().round(1).item()
         1.4
         """
-        return self._apply(prediction.predict, function=simulators_if_pymc(function), seed=seed, dims=dims, name=name)
+        options = {"seed": seed, "dims": dims, "name": name, "progress": progress}
+        return self._apply(prediction.predict, function=simulators_if_model(function), **options)
 
     def transitions(self, name: Hashable) -> pd.DataFrame:
         """How a discrete element moves between its states, for up to 1,000 states.

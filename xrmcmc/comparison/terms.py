@@ -12,6 +12,7 @@ from xrmcmc.runs.labels import run_names, within
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.variables import element_dims, element_shape, with_draws
 from xrmcmc.runs.variants.each import runs_that_have
+from xrmcmc.summaries.prediction import SIMULATED_ATTRIBUTE
 
 Name: TypeAlias = Hashable | Sequence[Hashable] | None
 _ARVIZ_SOURCE = "arviz_source"
@@ -105,6 +106,7 @@ def warn_of_latent_states(runs: Runs, names: Sequence[Hashable], *, other_than: 
         if variable.dtype.kind in "iu"
         and is_summarised(name)
         and name != other_than
+        and SIMULATED_ATTRIBUTE not in variable.attrs
         and (shape := element_shape(variable, runs.dims)) in shapes
         if np.prod(shape) > 1
     ]

@@ -36,6 +36,7 @@ from xrmcmc.models.target import (
     with_weights,
 )
 from xrmcmc.runs.conventions import in_group
+from xrmcmc.summaries.prediction import Simulator
 
 Site = Mapping[str, Any]
 BATCH_VALUES = 65_536  # Draws are expanded in batches of about so many numbers.
@@ -251,6 +252,32 @@ class NumPyroModel(Transformed):
 
         return simulate
 
+    def simulators(self) -> dict[str, Simulator]:
+        if not self._observed:
+            raise ValueError("The NumPyro model has no observed site to predict. Give it data of the wanted shape.")
+        arguments = {name: shown.shape for name, shown in self._shown.items()}
+        return {
+            name: Simulator(partial(self._seeded, name), arguments, dict(zip(site.dims, map(np.arange, site.shape))))
+            for name, site in self._observed.items()
+        }
+
+    @cached_property
+    def _replicates(self) -> Any:
+        def replicate(name: str, seed: Any, values: Mapping[str, Any]) -> Any:
+            model = handlers.seed(handlers.substitute(_Redrawing(self._function), values), jax.random.key(seed))
+            return handlers.trace(model).get_trace(*self._args, **self._kwargs)[name]["value"]
+
+        return jax.jit(replicate, static_argnums=0)
+
+    def _seeded(self, name: str, rng: np.random.Generator) -> Callable[..., np.ndarray]:
+        def simulate(**values: Any) -> np.ndarray:
+            typed = {key: np.asarray(value, self._recorded[key].dtype) for key, value in values.items()}
+            with in_64_bits():
+                drawn = np.asarray(self._replicates(name, rng.integers(2**63), typed))
+            return drawn.astype(recorded_dtype(drawn.dtype))
+
+        return simulate
+
     def _weighted(self, shape: tuple[int, ...]) -> Densities:
         inputs = with_weights(self.parameters, shape)
 
@@ -362,6 +389,16 @@ class _Weighting(Messenger):
             weights = self._by_site[site["name"]]
             site["fn"] = site["fn"].mask(weights > 0)
             site["scale"] = weights if site.get("scale") is None else weights * site["scale"]
+
+
+class _Redrawing(Messenger):
+    """Has each observed site drawn afresh, in the shape of its observations."""
+
+    def process_message(self, site: dict[str, Any]) -> None:
+        if _is_observed(site):
+            distribution, shape = site["fn"], jnp.shape(site["value"])
+            batch = jnp.broadcast_shapes(distribution.batch_shape, shape[: len(shape) - distribution.event_dim])
+            site.update(fn=distribution.expand(batch), value=None, is_observed=False)
 
 
 def _is_latent(site: Site) -> bool:

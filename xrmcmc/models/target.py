@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from xrmcmc.models.data import LOG_LIK, Data
 from xrmcmc.models.functions import UserFunction
 from xrmcmc.models.parameters import Placed, Real, place, unpack
+from xrmcmc.summaries.prediction import Simulator
 
 WEIGHTS = "weights__"  # See `with_weights`.
 
@@ -118,6 +119,10 @@ class Target(Protocol):
         """None unless the prior and the likelihood are known apart."""
         return None
 
+    def given_data(self) -> Mapping[str, Any]:
+        """Data that a run may not record. Those with dimensions are DataArrays."""
+        return {}
+
     def free_values(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
         """The parts of a position that give some parameters these values."""
         return values
@@ -174,6 +179,10 @@ class Transformed(Target):
     @abstractmethod
     def _likelihood(self) -> UserFunction:
         """The pointwise likelihood, or an error in the words of the model's library."""
+
+    @abstractmethod
+    def simulators(self) -> Mapping[str, Simulator]:
+        """One for each observed variable. One seed makes them a joint draw."""
 
     @abstractmethod
     def expand_into(self, positions: np.ndarray, arrays: Mapping[str, np.ndarray]) -> None:

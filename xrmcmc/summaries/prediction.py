@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import xarray as xr
 from xrmcmc.engine.functions import NothingToCompute, for_each_run
 from xrmcmc.engine.notices import announce_runs
 from xrmcmc.errors import require_choice
+from xrmcmc.progress import Progress
 from xrmcmc.runs import conventions as names
 from xrmcmc.runs.conventions import CHAIN, DRAW
 from xrmcmc.runs.layout import Runs, with_kept_draws
@@ -19,6 +21,7 @@ from xrmcmc.runs.operations.trimming import without_marked_warmup
 from xrmcmc.runs.variables import element_dims, element_shape
 
 GENERATOR = "rng"
+SIMULATED_ATTRIBUTE = "simulated"  # On a result, which is then no parameter.
 Seeded = Callable[[np.random.Generator], Callable[..., Any]]  # Gives a function of variables by name.
 
 
@@ -37,6 +40,7 @@ def predict(
     seed: Any = None,
     dims: str | Sequence[str] | None = None,
     name: str = "predicted",
+    progress: bool = True,
 ) -> xr.DataArray | xr.Dataset:
     runs = Runs(without_marked_warmup(with_kept_draws(run)))
     kept = runs.data
@@ -46,12 +50,14 @@ def predict(
         announce_runs(runs)
         shared = int(np.random.default_rng(seed).integers(2**63))
         if name in function or len(function) == 1:
-            return _by_model(runs, function.get(name) or next(iter(function.values())), shared, name)
+            return _by_model(runs, function.get(name) or next(iter(function.values())), shared, name, progress)
         if name != "predicted":
             require_choice("observed variable", name, function)
-        return xr.Dataset({key: _by_model(runs, simulator, shared, key) for key, simulator in function.items()})
+        return xr.Dataset({key: _by_model(runs, each, shared, key, progress) for key, each in function.items()})
     if not callable(function):
-        raise TypeError(f"predict() takes a function or a PyMC model, not {type(function).__name__}.")
+        raise TypeError(
+            f"predict() takes a function, a PyMC model or a Model.from_numpyro, not {type(function).__name__}."
+        )
     parameters = inspect.signature(function).parameters
     if next(iter(parameters), None) in (None, *kept.variables) and GENERATOR not in parameters:
         raise ValueError(
@@ -67,10 +73,10 @@ def predict(
         require_choice("argument of the predictive function", argument, list(kept.variables))
     announce_runs(runs)
     dims = [dims] if isinstance(dims, str) else dims
-    return _predicted(runs, lambda rng: partial(function, **{generator: rng}), arguments, seed, dims, name)
+    return _predicted(runs, lambda rng: partial(function, **{generator: rng}), arguments, seed, dims, name, progress)
 
 
-def _by_model(runs: Runs, simulator: Simulator, seed: int, name: str) -> xr.DataArray:
+def _by_model(runs: Runs, simulator: Simulator, seed: int, name: str, progress: bool) -> xr.DataArray:
     """The model may have other data than the run had, so its labels replace the run's."""
     kept = runs.data
     for argument, shape in simulator.arguments.items():
@@ -87,18 +93,27 @@ def _by_model(runs: Runs, simulator: Simulator, seed: int, name: str) -> xr.Data
     )
     needed = needed.drop_vars([dim for dim in simulator.coords if dim in needed.coords])
     runs = runs.holding(needed)
-    predicted = _predicted(runs, simulator.seeded, list(simulator.arguments), seed, list(simulator.coords), name)
+    arguments, dims = list(simulator.arguments), list(simulator.coords)
+    predicted = _predicted(runs, simulator.seeded, arguments, seed, dims, name, progress)
     return predicted.assign_coords(simulator.coords)
 
 
 def _predicted(
-    runs: Runs, seeded: Seeded, arguments: list[str], seed: Any, dims: Sequence[str] | None, name: str
+    runs: Runs, seeded: Seeded, arguments: list[str], seed: Any, dims: Sequence[str] | None, name: str, progress: bool
 ) -> xr.DataArray:
     kept = runs.data
     # Each draw is a separate call, so what it needs is read first.
     unneeded = [key for key in kept.data_vars if key not in arguments and not names.is_mark(key)]
     needed = runs.holding(kept.drop_vars(unneeded).assign_coords({CHAIN: kept[CHAIN]}).compute())
-    result = for_each_run(needed, partial(_simulate, seeded, arguments, seed, dims, {*kept.variables, *kept.sizes}))
+    done, total, taken = count(1), sum(layout.size for layout in runs.layouts), {*kept.variables, *kept.sizes}
+    with Progress(progress, "draws") as bar:
+
+        def note_draw() -> None:
+            bar.draw(next(done), total, f"simulating {name}")
+
+        result = for_each_run(needed, partial(_simulate, seeded, arguments, seed, dims, taken, note_draw))
+        bar.outcome = "complete"
+    result = result.assign_attrs({SIMULATED_ATTRIBUTE: 1})
     names.require_free([name], {*kept.sizes, *kept.coords, *result.dims})
     predicted = marked_like(kept.assign({name: result}), runs)
     return (predicted.set_coords(names.LOG_WEIGHT) if runs.is_weighted else predicted)[name]
@@ -110,6 +125,7 @@ def _simulate(
     seed: Any,
     dims: Sequence[Hashable] | None,
     taken: set[Hashable],
+    note_draw: Callable[[], None],
     run: xr.Dataset,
 ) -> xr.DataArray:
     shape = run.sizes[CHAIN], run.sizes[DRAW]
@@ -130,9 +146,10 @@ def _simulate(
     places = np.argwhere(valid)
     if not len(places):
         raise NothingToCompute(f"Every draw of {arguments} holds a NaN, so nothing can be predicted.")
-    results = [
-        function(**fixed, **{key: v[chain, draw] for key, v in drawn.items()}) for chain, draw in places.tolist()
-    ]
+    results = []
+    for chain, draw in places.tolist():
+        results.append(function(**fixed, **{key: v[chain, draw] for key, v in drawn.items()}))
+        note_draw()
     if isinstance(results[0], Mapping) or len({np.shape(result) for result in results}) > 1:
         raise ValueError("The predictive function must return a number, or an array of the same shape every time.")
     stacked = np.array(results)

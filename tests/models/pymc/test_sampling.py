@@ -240,3 +240,13 @@ def test_models_that_cannot_be_sampled(build, message):
         build()
     with pytest.raises(ValueError, match=message):
         xrmcmc.sample(model)
+
+
+def test_compare_takes_pymc_models_for_dic(line, run):
+    runs = {"whole": run, "half": run.isel(draw=slice(run.sizes["draw"] // 2))}
+    table = xrmcmc.compare(runs, criterion="dic", models=dict.fromkeys(runs, line))
+    for name, own in runs.items():
+        means = own.mean(["chain", "draw"])
+        at_mean = stats.norm.logpdf(Y, means["mean"], 0.5).sum() + stats.poisson.logpmf(Z, float(means["rate"])).sum()
+        mean = float(means["log_lik_y"].sum() + means["log_lik_z"].sum())
+        assert table.loc[name, "dic"] == pytest.approx(2 * at_mean - 4 * mean)

@@ -24,11 +24,10 @@ def compiled_if_pymc(model: Any, *, log_lik: bool = True) -> Any:
     return target_of(model, log_lik=log_lik)
 
 
-def simulators_if_pymc(model: Any) -> Any:
-    """What `predict` needs of a PyMC model, compiled or not. Anything else is returned as it is."""
-    if isinstance(model, Transformed) and is_pymc_model(source := getattr(model, "source", None)):
-        model.require_current()
-        model = source
+def simulators_if_model(model: Any) -> Any:
+    """What `predict` needs of another library's model, compiled or not. Anything else is returned as it is."""
+    if isinstance(model, Transformed):
+        return model.simulators()
     if not is_pymc_model(model):
         return model
     _require_version()

@@ -23,9 +23,11 @@ from xrmcmc.models.functions import UserFunction, beside_graphs, describe
 from xrmcmc.models.parameters import Real, place, shaped_values
 from xrmcmc.models.pymc.expressions import Expressions, shared_in
 from xrmcmc.models.pymc.labels import Labels
+from xrmcmc.models.pymc.simulation import simulators
 from xrmcmc.models.pytensor.compilation import without_c
 from xrmcmc.models.target import Densities, Parts, Recorded, Transformed, log_lik_name, recorded_dtype
 from xrmcmc.runs.conventions import in_group, is_log_likelihood
+from xrmcmc.summaries.prediction import Simulator
 
 
 class PyMCModel(Transformed):
@@ -114,6 +116,10 @@ class PyMCModel(Transformed):
         self.require_current()
         self._likelihood()
         return maximum_likelihood(self, run, init)
+
+    def simulators(self) -> dict[str, Simulator]:
+        self.require_current()
+        return simulators(self.source)
 
     def _likelihood(self) -> UserFunction:
         if self.likelihood is None:
