@@ -135,3 +135,11 @@ def test_what_cannot_be_refitted_is_refused():
 def test_workers_give_the_same_folds():
     model = eight_schools()
     xr.testing.assert_identical(xrmcmc.kfold(model, 4, workers=2, **QUICK), xrmcmc.kfold(model, 4, **QUICK))
+
+
+@ignoring
+@pytest.mark.parametrize("dims", [{}, {"y": "obs", "site": "obs"}])
+def test_folds_may_name_data_that_no_function_takes(dims):
+    data = {"y": [0.5, 1.5, 1.0, 2.0], "site": ["a", "b", "b", "a"]}
+    model = Model({"mu": Real()}, log_likelihood=lambda mu, y: -0.5 * (y - mu) ** 2, data=data, dims=dims)
+    xr.testing.assert_identical(xrmcmc.kfold(model, "site", **QUICK), xrmcmc.kfold(model, data["site"], **QUICK))

@@ -358,6 +358,9 @@ class Model(Target):
                 recorded[name] = xr.Variable(dims, value.copy(), fastpath=True)
         return recorded
 
+    def given_data(self) -> dict[str, Any]:
+        return {n: xr.DataArray(v, dims=self._dims[n]) if n in self._dims else v for n, v in self._data.items()}
+
     def bind(self, role: str, function: Function) -> UserFunction:
         if self._tracing:
             return beside_graphs(self.derived.bind(role, function, jit=False))

@@ -13,6 +13,7 @@ from xrmcmc.comparison.dic import MEAN
 from xrmcmc.comparison.pointwise import Pointwise, total_error
 from xrmcmc.comparison.terms import chosen_terms
 from xrmcmc.errors import first_few, holding_warnings, require_count, warn
+from xrmcmc.models.target import Target
 from xrmcmc.refitting.refits import Observations, refittable
 from xrmcmc.runs.conventions import CHAIN, DRAW
 from xrmcmc.runs.layout import Layout, Runs
@@ -81,7 +82,7 @@ def kfold(
     like, covered = pointwise.per_observation(0), list(pointwise.measurement.variables)
     if like.size < 2:
         raise ValueError("The log-likelihood is one number. Have it return a term for each observation, unsummed.")
-    labels = _labels(folds, like, runs.data)
+    labels = _labels(_named(folds, target, runs.data) if isinstance(folds, str) else folds, like)
     codes, distinct = pd.factorize(labels.ravel())
     if codes.min() < 0 or len(distinct) < 2:
         raise ValueError("folds needs at least two different labels, and none that is missing.")
@@ -119,15 +120,17 @@ def _first(options: dict[str, Any]) -> Any:
     return init[:1] if isinstance(init, list | tuple) else init
 
 
-def _labels(folds: Any, like: xr.DataArray, run: xr.Dataset) -> np.ndarray:
+def _named(name: str, target: Target, run: xr.Dataset) -> Any:
+    """The labels in the model's data or coordinate of that name."""
+    recorded = {key: run[key] for key, v in run.variables.items() if v.ndim and not {CHAIN, DRAW} & {*v.dims}}
+    known = {key: value for key, value in target.given_data().items() if not np.isscalar(value)} | recorded
+    if name not in known:
+        raise ValueError(f"The model has no data {name!r}, only {first_few(known, shown=8)}. Give the labels.")
+    return known[name]
+
+
+def _labels(folds: Any, like: xr.DataArray) -> np.ndarray:
     """The fold of each observation, in the shape of their terms."""
-    if isinstance(folds, str):
-        known = [
-            name for name, variable in run.variables.items() if variable.ndim and not {CHAIN, DRAW} & {*variable.dims}
-        ]
-        if folds not in known:
-            raise ValueError(f"The model's runs have no {folds!r}, only {first_few(known, shown=8)}. Give the labels.")
-        folds = run[folds]
     if not np.ndim(folds):
         if (count := require_count("folds", folds, least=2)) > like.size:
             raise ValueError(f"There are only {like.size:,} observations for {count:,} folds.")
