@@ -48,6 +48,7 @@ def matched(array: xr.DataArray, like: xr.DataArray, run_dims: tuple[Hashable, .
             array = _by_labels(array, dim, like, other, what)
         fits = [array.sizes[dim] for dim in own] == list(sizes.values())
     else:
+        array = _in_order(array, what)
         fits = min(len(own), len(wanted)) <= 1 and math.prod(shapes[0]) == math.prod(shapes[1])
     if not fits:
         raise ValueError(f"{what} do not pair: they are shaped {shapes[0]} and {shapes[1]}.")
@@ -64,22 +65,32 @@ def aligned_along(array: xr.DataArray, dim: Hashable, like: Any, other: Hashable
 
 
 def _by_labels(array: xr.DataArray, dim: Hashable, like: Any, other: Hashable, what: str) -> xr.DataArray:
-    if dim not in array.indexes or other not in like.indexes or array.indexes[dim].equals(like.indexes[other]):
-        return array
+    if dim not in array.indexes or other not in like.indexes:
+        return _in_order(array, what)
     own, wanted = array.indexes[dim], like.indexes[other]
+    if own.equals(wanted):
+        return array
     # Under another name, numbers that only count are no labels: a Series counts from 0, and Stan from 1.
     counting = [merely_counts(labels) for labels in (own, wanted)] if dim != other else [False, False]
-    places = own.get_indexer(wanted) if own.is_unique and not all(counting) else np.array([-1])
+    if all(counting) or (dim == _SERIES and counting[1]):
+        return _in_order(array, what)
+    places = own.get_indexer(wanted) if own.is_unique else np.array([-1])
     if (places >= 0).all() and (dim == other or len(own) == len(wanted) or not any(counting)):
-        if dim == _SERIES and counting[1] and (np.diff(places) < 0).any():
-            raise ValueError(
-                f"{what} may pair in order or by the Series's index, which is shuffled, and {other!r} only counts. "
-                "Give its .values for the first, or its .sort_index() for the second."
-            )
         is_stretch = len(places) and (np.diff(places) == 1).all()  # A slice copies nothing.
         return array.isel({dim: slice(places[0], places[-1] + 1) if is_stretch else places})
-    # A Series's index may be the row numbers of a table that was filtered or sorted.
+    # A Series's index may be the row numbers of a table that was filtered.
     if any(counting) or (dim == _SERIES and not own.isin(wanted).any()):
-        return array
+        return _in_order(array, what)
     lacking = first_few(wanted[~wanted.isin(own)]) or "their order"
     raise ValueError(f"{what} differ in their labels along {other!r}: {lacking}.")
+
+
+def _in_order(array: xr.DataArray, what: str) -> xr.DataArray:
+    """An array that no labels pair. A Series whose numbers or dates are shuffled has two orders, and is refused."""
+    index = array.indexes.get(_SERIES)
+    if index is not None and index.dtype.kind in "iufM" and not index.is_monotonic_increasing:
+        raise ValueError(
+            f"{what} may pair in order or by the Series's index, which is shuffled, and no labels say which. "
+            "Give its .values for the first, or its .sort_index() for the second."
+        )
+    return array
