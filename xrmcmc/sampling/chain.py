@@ -152,6 +152,7 @@ class Runner:
         start = _GENERATOR_WORDS
         for view in self._views(iteration):
             view.view(np.int64)[:], start = words[start : start + view.size], start + view.size
+        self.chain.iteration = iteration
 
     def failure(self) -> BaseException:
         """Why a chain that is not running stopped."""

@@ -16,8 +16,6 @@ from xrmcmc.sampling._native.adaptors import Adaptor
 from xrmcmc.sampling._native.assumptions import require_assumptions
 from xrmcmc.sampling.steps.base import Step
 
-SMALLEST_THREADED = 20  # BLAS never spreads the matrices of so few parameters over threads.
-
 
 class Prepared:
     """What a target keeps from one call of `sample` to the next, so that the second compiles and checks nothing."""

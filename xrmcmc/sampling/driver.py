@@ -24,7 +24,7 @@ from xrmcmc.sampling.storage.checkpoint import Checkpoint
 from xrmcmc.sampling.storage.memory import Store
 from xrmcmc.sampling.tempering.planning import with_tempering
 from xrmcmc.sampling.tempering.propriety import require_proper
-from xrmcmc.sampling.workers.blueprint import Blueprint, resume
+from xrmcmc.sampling.workers.blueprint import Blueprint
 from xrmcmc.sampling.workers.elsewhere import RoundsElsewhere
 from xrmcmc.sampling.workers.here import Record, RoundsHere
 from xrmcmc.sampling.workers.pool import Pool
@@ -127,7 +127,7 @@ class Driver:
         if not saved.words or not self.runners[0].fits(saved.words[0], saved.iteration):
             return False
         for runner, words in zip(self.runners, saved.words):
-            resume(runner, words, saved.iteration)
+            runner.restore(words, saved.iteration)
         self._meet(saved.iteration)
         return True
 

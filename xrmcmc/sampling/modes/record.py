@@ -1,7 +1,6 @@
 """Searching a finished run for missed modes, and writing into it what was found."""
 
 import json
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,9 @@ from xrmcmc.models.target import Target, has_density
 from xrmcmc.runs.conventions import MISSED_MASS, MISSED_MODES
 from xrmcmc.runs.labels import element_labels
 from xrmcmc.runs.marks import mark_present
-from xrmcmc.sampling.density import SMALLEST_THREADED
 from xrmcmc.sampling.driver import Driver
 from xrmcmc.sampling.modes.search import Mode, missed_modes
-from xrmcmc.sampling.workers.blas import one_blas_thread
+from xrmcmc.sampling.workers.blas import one_blas_thread_for
 
 EFFORT = 0.2  # The most evaluations, as a share of the chains' own.
 FEWEST = 100  # Fewer draws in all do not tell where the posterior lies.
@@ -30,7 +28,7 @@ def search(driver: Driver, run: xr.Dataset) -> list[dict[str, Any]]:
     per_draw = run.variables["evaluations__"].values[:, -driver.goal :].mean()
     allowance = int(EFFORT * settings.chains * driver.iteration * per_draw / settings.thin)
     rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(0, 0)))
-    with one_blas_thread if target.size >= SMALLEST_THREADED else nullcontext():
+    with one_blas_thread_for(target.size):
         modes = missed_modes(driver.density, driver.sweep, positions, rng, allowance, driver.spread)
     return [_described(mode, target, positions, run) for mode in modes]
 

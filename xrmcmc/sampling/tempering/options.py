@@ -80,6 +80,6 @@ def prior_and_steps(target: Target, steps: Any) -> tuple[Target, Any]:
             f"The prior is that of the random variables alone. It leaves out the density added as {first_few(others)}."
         )
     prior = prior_of(target)
-    return prior, FromPrior(list(target.parameters)) if steps is None and forward_adaptor(prior) else suited_to(
-        prior, steps
-    )
+    if steps is None and forward_adaptor(prior):
+        return prior, FromPrior(list(target.parameters))
+    return prior, suited_to(prior, steps)

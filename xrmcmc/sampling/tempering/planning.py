@@ -11,7 +11,7 @@ import numpy as np
 from xrmcmc.models.target import Target
 from xrmcmc.progress import Progress
 from xrmcmc.sampling.chain import Runner
-from xrmcmc.sampling.density import SMALLEST_THREADED, Density
+from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.interruption import stopping_on_interrupt
 from xrmcmc.sampling.modes.search import missed_modes
 from xrmcmc.sampling.settings import Settings
@@ -24,7 +24,7 @@ from xrmcmc.sampling.tempering.partial import prior_of
 from xrmcmc.sampling.tempering.propriety import improper_in
 from xrmcmc.sampling.tempering.spacing import first_betas, respaced, rungs_needed
 from xrmcmc.sampling.tempering.step import Plan, Tempering
-from xrmcmc.sampling.workers.blas import one_blas_thread
+from xrmcmc.sampling.workers.blas import one_blas_thread_for
 
 BASE_WIDTH = 50  # The normal base has so many times the standard deviations of a mode.
 _PILOT_ITERATIONS = 150
@@ -67,7 +67,7 @@ def with_tempering(
         return sweep
     require_no_conditionals("Tempering", list(sweep))
     if "ladder" not in fingerprint:
-        with one_blas_thread if density.target.size >= SMALLEST_THREADED else nullcontext():
+        with one_blas_thread_for(density.target.size):
             fingerprint["ladder"] = _plan(
                 _Pilots(density, settings, progress or Progress(False)), sweep, starts
             )._asdict()

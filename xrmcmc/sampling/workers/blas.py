@@ -2,8 +2,11 @@
 
 import sys
 import threading
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from typing import Any
+
+SMALLEST_THREADED = 20  # BLAS never spreads the matrices of so few parameters over threads.
 
 
 @lru_cache(maxsize=1)
@@ -35,3 +38,8 @@ class _OneThread:
 
 
 one_blas_thread = _OneThread()
+
+
+def one_blas_thread_for(size: int) -> AbstractContextManager[None]:
+    """The limit, where a model of so many elements needs it."""
+    return one_blas_thread if size >= SMALLEST_THREADED else nullcontext()

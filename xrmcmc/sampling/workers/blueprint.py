@@ -11,11 +11,11 @@ import numpy as np
 
 from xrmcmc.models.target import Target
 from xrmcmc.sampling.chain import Runner
-from xrmcmc.sampling.density import SMALLEST_THREADED, Density
+from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.fingerprint import model_difference
 from xrmcmc.sampling.settings import Settings
 from xrmcmc.sampling.steps.base import Step
-from xrmcmc.sampling.workers.blas import one_blas_thread
+from xrmcmc.sampling.workers.blas import SMALLEST_THREADED, one_blas_thread
 
 
 @dataclass
@@ -54,8 +54,3 @@ def other_model_in_worker() -> ValueError:
         "The model's functions give other values in a worker than here. A worker imports their modules afresh, so it "
         "misses any change to a module's globals, and sees any edit to its file. Pass such values in data=."
     )
-
-
-def resume(runner: Runner, words: np.ndarray, iteration: int) -> None:
-    runner.restore(words, iteration)
-    runner.chain.iteration = iteration

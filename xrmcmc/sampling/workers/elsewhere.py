@@ -18,7 +18,7 @@ import numpy as np
 from xrmcmc.sampling.chain import Runner
 from xrmcmc.sampling.density import Density
 from xrmcmc.sampling.fingerprint import keeps_density
-from xrmcmc.sampling.workers.blueprint import Blueprint, other_model_in_worker, resume
+from xrmcmc.sampling.workers.blueprint import Blueprint, other_model_in_worker
 from xrmcmc.sampling.workers.here import Record, next_length
 from xrmcmc.sampling.workers.messages import Raised, Reply, Shared
 from xrmcmc.sampling.workers.pool import Pool, some_done
@@ -37,7 +37,7 @@ class Stretch(NamedTuple):
 
 def _stretch(blueprint: Blueprint, chain: int, words: np.ndarray, iteration: int, until: int) -> Stretch:
     (runner,) = blueprint.runners(blueprint.density_in_worker, {chain: np.random.Generator(np.random.SFC64(0))})
-    resume(runner, words, iteration)
+    runner.restore(words, iteration)
     rows: list[np.ndarray] = []
     began = time.monotonic()
     with np.errstate(all="ignore"):
@@ -124,7 +124,7 @@ class RoundsElsewhere:
     def _meet(self, record: Record) -> int:
         until, stretches = self._ends.popleft(), [arrived.popleft() for arrived in self._arrived]
         for runner, stretch in zip(self._runners, stretches):
-            resume(runner, stretch.words, until)
+            runner.restore(stretch.words, until)
         self._met += 1
         # A start such as 0 can hide that a worker's model differs, so rounds 1, 2, 4, 8 and so on are checked too.
         chains = (runner.chain for runner in self._runners if self._met.bit_count() == 1)

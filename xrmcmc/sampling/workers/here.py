@@ -11,8 +11,8 @@ import numpy as np
 
 from xrmcmc.numerics.threads import thread_count
 from xrmcmc.sampling.chain import Runner
-from xrmcmc.sampling.density import SMALLEST_THREADED, Density
-from xrmcmc.sampling.workers.blas import one_blas_thread
+from xrmcmc.sampling.density import Density
+from xrmcmc.sampling.workers.blas import SMALLEST_THREADED, one_blas_thread
 from xrmcmc.sampling.workers.pool import Pool
 
 Record = Callable[[int, np.ndarray], None]  # Takes a chain's number, and the next rows that it drew.
