@@ -178,7 +178,8 @@ class Catalogue:
 
     def _unknown(self, name: Any) -> str:
         for source in self.sources:
-            for variable, _ in reversed(source.owners(name)):
+            if owners := [variable for variable, _ in source.owners(name)]:
+                variable = max(owners, key=lambda owner: len(str(owner)))
                 return f"Unknown element {name!r}. Choose from {first_few(source.labels(variable), shown=8)}."
         known = dict.fromkeys(repr(each) for source in self.sources for each in source.variables)
         return f"Unknown variable {name!r}. Choose from {first_few(known, shown=12)}."
