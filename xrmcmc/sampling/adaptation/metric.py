@@ -5,7 +5,7 @@ from xrmcmc.numerics.vectors import add_scaled, copy, dot
 from xrmcmc.sampling._native.structs import Matrix, Struct, Vector
 
 MOST_CORRELATED = 400  # Beyond this many coordinates, a window has too few draws to fit correlations.
-DEGREES = 5.0  # The degrees of freedom of the multivariate t that Metropolis fits.
+DEGREES = 3.0  # Of the multivariate t that Metropolis fits. With lighter tails, runs miss those of a curved posterior.
 
 
 class Metric(Struct):
