@@ -1,13 +1,11 @@
-"""Model criticism beside ArviZ 1.x: python -m tests.benchmarks.criticism"""
+"""Model criticism beside ArviZ 1.x."""
 
 import logging
-import time
-import warnings
 
 import xarray as xr
 
 from tests.benchmarks import rivals
-from tests.benchmarks.harness import Row, best_cost, peak_megabytes
+from tests.benchmarks.harness import Row
 from tests.criticism.models import regression
 
 
@@ -24,8 +22,13 @@ def _tree(size):
     return xr.DataTree.from_dict(groups), xr.DataTree.from_dict(groups | {"posterior": run[["mu"]]})
 
 
-def rows(folder=None):
+def rows(folder):
     logging.disable(logging.WARNING)
+    tiny, narrow = _tree(30)
+    yield Row("loo_pit", "4 x 1,000 x 30", tiny.mcmc.loo_pit, rivals.arviz(lambda az: az.loo_pit(tiny)))
+    yield Row(
+        "sensitivity", "4 x 1,000 x 30", narrow.mcmc.sensitivity, rivals.arviz(lambda az: az.psense_summary(narrow))
+    )
     small, wide = _tree(2000)
     size = "4 x 1,000 x 2,000"
     yield Row("loo_pit", size, small.mcmc.loo_pit, rivals.arviz(lambda az: az.loo_pit(small)), 20)
@@ -36,20 +39,3 @@ def rows(folder=None):
     yield Row("r2", "4 x 1,000 x 200", few.mcmc.r2, rivals.arviz(lambda az: az.loo_r2(few, var_name="y")))
     residual = rivals.arviz(lambda az: az.residual_r2(wide, pred_mean="mu", obs_name="y"))
     yield Row("r2, Bayesian", size, lambda: wide.mcmc.r2("mu", "y", kind="bayes"), residual)
-
-
-def _processor_time(call):
-    start = time.process_time()
-    call()
-    return time.process_time() - start
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    print("| Call | Input | Ours | Peak MB | ArviZ | Ratio | Ratio of CPU times | Floor |")
-    for row in rows():
-        (peer,) = row.peers.values()
-        ours, theirs, megabytes = best_cost(row.ours), best_cost(peer), peak_megabytes(row.ours)
-        by_processor = _processor_time(peer) / _processor_time(row.ours)
-        cells = f"{ours:.3f} s | {megabytes:.0f} | {theirs:.2f} s | {theirs / ours:.1f}x | {by_processor:.1f}x"
-        print(f"| {row.call} | {row.input} | {cells} | {row.floor:g} |")

@@ -25,7 +25,7 @@ class Row:
 def cost(call):
     start = time.perf_counter()
     result = call()
-    return float(result) if isinstance(result, Seconds) else time.perf_counter() - start
+    return result if isinstance(result, Seconds) else time.perf_counter() - start
 
 
 def best_cost(call, budget=0.6, most=9):

@@ -73,7 +73,7 @@ def is_wrong(run, means, sds):
 
 
 def sampled(model, seeds):
-    for seed in range(seeds):
+    for seed in range(1000, 1000 + seeds):  # Not the seeds on which the proposals were chosen.
         run = xrmcmc.sample(model, seed=seed, progress=False)
         yield run, run.mcmc.check().ok
 

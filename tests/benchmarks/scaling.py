@@ -1,9 +1,5 @@
-"""Our calls against each other, against the least that they could cost, and in fresh processes."""
+"""Our calls against each other, and against the least that they could cost."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import time
 from functools import partial
 
@@ -12,13 +8,10 @@ import xarray as xr
 
 import xrmcmc
 from tests.benchmarks import inputs
-from tests.benchmarks.harness import Row, Seconds, warm
+from tests.benchmarks.harness import Row, Seconds
+from tests.benchmarks.start import python
 from xrmcmc.numerics.threads import for_each
 
-_SMALL = """
-import numpy as np, xarray as xr
-run = xr.Dataset({"x": (("chain", "draw", "i"), np.random.default_rng(0).normal(size=(4, 1000, 10)))})
-"""
 _FROM_DISK = """
 import sys, time, xrmcmc
 xrmcmc.load(sys.argv[1], chunks="auto").isel(x_0=slice(2)).mcmc.summary()
@@ -27,17 +20,6 @@ xrmcmc.load(sys.argv[1], chunks="auto").mcmc.summary()
 peak = [line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")]
 print(time.perf_counter() - start, int(peak[0]) / 1000)
 """
-
-
-def _python(code, *arguments, **environment):
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | environment, check=True, capture_output=True, text=True).stdout
-
-
-def _first_call():
-    with tempfile.TemporaryDirectory() as empty:
-        timed = "import time, xrmcmc; t = time.perf_counter(); run.mcmc.summary(); print(time.perf_counter() - t)"
-        return Seconds(_python(_SMALL + timed, NUMBA_CACHE_DIR=empty))
 
 
 def _sort_alone(run):
@@ -65,10 +47,6 @@ def rows(folder):
         for call in ("summary", "rhat", "ess", "mcse"):
             tenth = {"a tenth of it": getattr(smaller.mcmc, call)}
             yield Row(call, inputs.named(*large, 0.5), getattr(larger.mcmc, call), tenth, 1 / 13)
-    ours = partial(_python, _SMALL + "import xrmcmc; run.mcmc.summary()")
-    peer = partial(_python, _SMALL + "import arviz; arviz.summary(run)")
-    yield Row("import and summary", "a fresh process, 4 x 1,000 x 10", ours, {"ArviZ": peer}, 1)
-    yield Row("first summary ever", "an empty cache", warm(partial(_first_call)), {"the limit": lambda: Seconds(10)}, 1)
 
 
 def archive(folder):
@@ -77,7 +55,7 @@ def archive(folder):
     xr.concat([part.chunk()] * 25, "x_0").assign_coords(x_0=np.arange(125_000)).mcmc.save(path)
 
     def from_disk():
-        seconds, from_disk.megabytes = map(float, _python(_FROM_DISK, path).split())
+        seconds, from_disk.megabytes = map(float, python("-c", _FROM_DISK, path).stdout.split())
         return Seconds(seconds)
 
     def read_then_summarise():

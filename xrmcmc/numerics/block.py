@@ -117,7 +117,7 @@ class WeightedSample(Sample):
     def __init__(self, rows: np.ndarray, scratch: Scratch, weights: np.ndarray) -> None:
         super().__init__(rows, scratch)
         self.weights = weights / weights.sum()
-        self.concentration = float(self.weights @ self.weights)  # 1 / S for equal weights.
+        self.concentration = float(np.square(self.weights).sum())  # 1 / S for equal weights.
 
     @once
     def _moments(self) -> np.ndarray:
