@@ -255,3 +255,20 @@ def test_the_folder_of_a_study_is_variants_and_not_chains(command, tmp_path):
         labelled_run(seed).assign_attrs(key.attributes).mcmc.save(f"{seed}.nc")
     rows = command("summary", tmp_path, "-v", "mu", "-f", "json").json()["table"]
     assert [(row["n"], row["parameter"]) for row in rows] == [(1, "mu"), (2, "mu")]
+
+
+@pytest.mark.slow
+def test_one_pause_after_an_install_serves_every_command(tmp_path):
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path), "XRMCMC_THREADS": "2"}
+    notices = []
+    for words in (["summary"], ["check"], ["report", "-o", str(tmp_path / "report.html")]):
+        done = subprocess.run(
+            [sys.executable, "-m", "xrmcmc", *words, NONCENTRED], env=environment, capture_output=True
+        )
+        notices.append((done.returncode, done.stderr.count(b"compiling")))
+    assert notices == [(0, 1), (0, 0), (0, 0)]
+
+
+def test_an_error_that_names_an_option_says_how_to_give_it(command):
+    Path("t.csv").write_text("a,weight\n1.5,2.2\n2.5,3.1\n0.3,1.2\n0.2,0.7\n")
+    assert "--no-option" in command("summary", "t.csv").err

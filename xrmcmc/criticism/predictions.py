@@ -80,7 +80,7 @@ def _transformed(numbers: _Numbers, seed: Any) -> tuple[Any, Any]:
 def _draws(runs: Runs) -> np.ndarray:
     """How many draws each run has, or is worth by its weights."""
     kept = [layout.kept for layout in runs.layouts]
-    return np.array([each.size if each.weights is None else 1 / (each.weights @ each.weights) for each in kept])
+    return np.array([each.size if each.weights is None else 1 / np.square(each.weights).sum() for each in kept])
 
 
 def _p_values(values: np.ndarray) -> np.ndarray:

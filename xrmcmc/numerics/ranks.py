@@ -38,7 +38,7 @@ def sort_with_order(rows: np.ndarray, bounds: np.ndarray, scratch: Scratch) -> t
 
 
 @inner_kernel
-def _grade(gap: float, knee: float) -> int:
+def _grade(gap: float, knee: float) -> np.int64:
     """An integer that rises with the gap: in proportion up to the knee, and as its logarithm beyond."""
     size = np.float64(abs(gap) + knee).view(np.int64) - np.float64(knee).view(np.int64)
     return size if gap > 0 else -size

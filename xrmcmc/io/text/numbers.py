@@ -141,7 +141,7 @@ def _parse_lines(
                 own_point = point if quoted or point != separator else -1
                 negative = text[uint(at)] == _MINUS
                 at += negative | (text[uint(at)] == _PLUS)
-                digits, power, doubt, begun, point_at = uint(0), 0, np.int64(1), at, -1
+                digits, power, doubt, begun, point_at = uint(0), 0, 1, at, -1
                 while True:
                     digit = uint(text[uint(at)]) - uint(_ZERO)
                     if digit <= uint(9):

@@ -90,7 +90,7 @@ def _indicator_lags(
     for row in range(rows):
         indicators.pack(values[row], thresholds[row], words, means[row])
         between = means[row, chains] = variance_of(means[row, :chains])
-        known, centring, out[0, row] = np.intp(0), 0.0, _UNSETTLED
+        known, centring, out[0, row] = int(np.intp(0)), 0.0, _UNSETTLED  # A literal would compile `add_lags` twice.
         while out[0, row] == _UNSETTLED and known < len(autocovariance):
             so_far = autocovariance[: known + known // 2 + 8]
             centring = indicators.add_lags(values[row], thresholds[row], words, means[row], known, centring, so_far)
