@@ -36,7 +36,7 @@ def best_cost(call, budget=0.6, most=9):
     if time.perf_counter() - start > 1 and not getattr(call, "needs_warming", True):
         return first
     costs, start = [], time.perf_counter()
-    while len(costs) < most and (not costs or time.perf_counter() - start < budget):
+    while not costs or time.perf_counter() - start < (budget if len(costs) < most else budget / 10):
         costs.append(cost(call))
     return min(first, *costs)
 

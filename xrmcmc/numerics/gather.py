@@ -2,10 +2,6 @@
 
 import numpy as np
 
-from xrmcmc.numerics.compiled import kernel
-
-_TILE = 16
-
 
 def as_slice(positions: np.ndarray) -> slice | np.ndarray:
     """Evenly spaced positions as a slice, which selects without copying."""
@@ -22,23 +18,10 @@ def gather(source: np.ndarray, rows: np.ndarray) -> None:
     if len(source) == 1 or abs(source.strides[0]) >= abs(source.strides[2]):
         np.copyto(rows, source, casting="unsafe")
         return
+    from xrmcmc.numerics.transposition import transpose
+
     source = source.astype(np.float64, order="K", copy=False).view()
     source.flags.writeable = False  # One compiled version then serves read-only input too.
     if source.strides[1] == source.strides[2] * source.shape[2]:  # Short chains fill more tiles end to end.
         source, rows = source.reshape(len(source), 1, -1), rows.reshape(len(rows), 1, -1)
-    _transpose(source, rows)
-
-
-@kernel
-def _transpose(source: np.ndarray, rows: np.ndarray) -> None:
-    """Tiles use all of each cache line that they fetch; NumPy's copy takes one value a line."""
-    elements, chains, length = source.shape
-    for chain in range(chains):
-        for tile in range(length // _TILE):
-            start = np.uint64(tile * _TILE)
-            for element in range(elements):
-                for i in range(_TILE):
-                    rows[element, chain, start + np.uint64(i)] = source[element, chain, start + np.uint64(i)]
-        for element in range(elements):
-            for draw in range(np.uint64(length - length % _TILE), np.uint64(length)):
-                rows[element, chain, draw] = source[element, chain, draw]
+    transpose(source, rows)
