@@ -22,13 +22,21 @@ def on_each_round(listener: Callable[[], None]) -> Iterator[None]:
         _listener.reset(token)
 
 
+def _is_notebook() -> bool:
+    return "ipykernel" in sys.modules
+
+
+def is_watched() -> bool:
+    """Whether somebody may see a bar."""
+    return _is_notebook() or (sys.stderr is not None and sys.stderr.isatty())
+
+
 class Progress:
     """A context manager. The bar ends by showing `outcome`."""
 
     def __init__(self, wanted: bool, unit: str = "iterations") -> None:
         self._unit = unit
-        self._in_notebook = "ipykernel" in sys.modules
-        self._shown = wanted and (self._in_notebook or (sys.stderr is not None and sys.stderr.isatty()))
+        self._shown = wanted and is_watched()
         self._start = 0.0  # When the first round ended, since compiling is no progress.
         self._bar: Any = None
         self.outcome = "failed"
@@ -50,7 +58,7 @@ class Progress:
         if not self._shown or time.monotonic() - self._start < DELAY:
             return
         if self._bar is None:
-            if self._in_notebook and find_spec("ipywidgets"):
+            if _is_notebook() and find_spec("ipywidgets"):
                 from tqdm.auto import tqdm
             else:
                 from tqdm import tqdm

@@ -43,6 +43,9 @@ def measure(row):
     ours = best_cost(row.ours)
     megabytes = getattr(row.ours, "megabytes", None) or (0 if isinstance(ours, Seconds) else peak_megabytes(row.ours))
     peers = {name: best_cost(call) for name, call in row.peers.items()}
+    if max(ours, *peers.values(), 0) < 1:  # The machine's speed drifts, so quick jobs take turns once more.
+        ours = min(ours, best_cost(row.ours))
+        peers = {name: min(peers[name], best_cost(call)) for name, call in row.peers.items()}
     cells = [row.call, row.input, shown(ours), f"{megabytes:.0f}" if megabytes >= 1 else ""]
     if not peers:
         return [*cells, "", "", "", ""]

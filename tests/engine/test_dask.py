@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 
 import xrmcmc
 from tests.simulate import labelled_run
 from tests.statistics import ARRAYS, JOINT, STEPS, TABLES
+from xrmcmc import progress
 from xrmcmc.runs.marks import mark_present
 
 pytestmark = pytest.mark.filterwarnings("ignore::xrmcmc.MCMCWarning")
@@ -117,3 +119,14 @@ def test_a_cluster_summarises_an_archive(tmp_path):
         xr.testing.assert_allclose(lazy.split().rhat().compute(), runs.mcmc.warmup().rhat())
         np.testing.assert_allclose(lazy.loo().elpd, runs.mcmc.warmup().loo().elpd)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
+
+
+def test_a_lazy_summary_shows_progress_on_a_terminal_and_to_the_users_own_callback(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "DELAY", 0)
+    lazy, seen = labelled_run().chunk(), []
+    lazy.mcmc.summary()
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(progress, "is_watched", lambda: True)
+    with Callback(posttask=lambda key, *_: seen.append(key)):
+        lazy.mcmc.summary()
+    assert seen and "done: 100%" in capsys.readouterr().err

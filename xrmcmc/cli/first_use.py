@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +19,7 @@ from xrmcmc.numerics.threads import thread_count
 
 @contextmanager
 def compiling_ahead() -> Iterator[None]:
-    """If the block has to compile, run this module beside it, and wait for that at the end."""
+    """If the block has to compile, run this module beside it, and share what work is left at the end."""
     helpers: list[subprocess.Popen[bytes]] = []
 
     def start() -> None:
@@ -30,6 +31,7 @@ def compiling_ahead() -> Iterator[None]:
     try:
         yield
         for helper in helpers:
+            _compile_share(is_helper=False)
             helper.wait()
     finally:
         on_first_use.remove(start)
@@ -38,20 +40,26 @@ def compiling_ahead() -> Iterator[None]:
             helper.wait()
 
 
-def _use_everything() -> None:
-    """In about the opposite order to a command's, so that each process finds the other's work in the cache."""
-    rng = np.random.default_rng(0)
-    noise = rng.normal(size=(2, 400, 2))
+def _compile_share(*, is_helper: bool) -> None:
+    """The two processes take about half each, and each finds the other's kernels in the cache."""
+    noise = np.random.default_rng(0).normal(size=(2, 400, 2))
     run = Draws(from_arrays({"x": noise.cumsum(axis=1), "log_lik": -(noise**2)}))
-    run.mcse()
-    run.autocorr()
-    run.loo()
-    run.check()
-    run.summary()
+    with warnings.catch_warnings(action="ignore"):
+        if is_helper:
+            run.mcse()
+            run.loo()
+        else:
+            run.check()
+            run.summary()
+            run.autocorr()
+            _load_a_table()
+
+
+def _load_a_table() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (table := Path(folder) / "run.csv").write_text("x,y\n0.5,1.5\n2.5,0.5\n")
         load(table)
 
 
 if __name__ == "__main__":
-    _use_everything()
+    _compile_share(is_helper=True)

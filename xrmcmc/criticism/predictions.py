@@ -21,7 +21,7 @@ from xrmcmc.runs.conventions import require_free
 from xrmcmc.runs.labels import coordinates_along, run_names
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.variables import arranged, element_dims, is_lazy
-from xrmcmc.summaries.pooled import probabilities
+from xrmcmc.summaries.pooled import probabilities, quantile_name
 
 _VERDICT = 3  # The last columns of a leave-one-out estimator: Pareto k, its limit, and the log-likelihood's flags.
 
@@ -135,7 +135,7 @@ def loo_predict(
 def predictions_of(replicates: Replicates, quantiles: float | Sequence[float], name: Name) -> xr.Dataset:
     """Each observation's replicates, summarised with the weights that leave it out."""
     rising = np.unique(probabilities("quantiles", quantiles)) if np.size(quantiles) else np.empty(0)
-    columns = ["mean", "sd", *(f"q{100 * q:.10g}" for q in rising)]
+    columns = ["mean", "sd", *map(quantile_name, rising)]
     estimator = Estimator(partial(estimators.loo_predict, rising=rising), len(columns) + _VERDICT)
     observed = replicates.observed if replicates.has_observed else None
     numbers = _Numbers(replicates, estimator, replicates.log_likelihood(name))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xrmcmc.progress import Progress
 from xrmcmc.runs.variables import is_lazy
 
 _CHUNK_BYTES = "64MiB"
@@ -22,8 +23,18 @@ def computed(arrays: list[Any]) -> list[Any]:
     if not any(map(is_pending, arrays)):
         return arrays
     import dask
+    from dask.callbacks import Callback
 
-    return list(dask.compute(*arrays))
+    with Progress(True, "tasks") as bar:
+
+        def show(_key: Any, _result: Any, _graph: Any, state: dict[str, Any], _worker: Any) -> None:
+            done = len(state["finished"])
+            bar.draw(done, done + sum(len(state[stage]) for stage in ("ready", "waiting", "running")), "computing")
+
+        # A cluster has its own dashboard, and ignores this. Passing it for one call leaves other threads' calls alone.
+        results = dask.compute(*arrays, callbacks=[*Callback.active, (None, None, None, show, None)])
+        bar.outcome = "done"
+    return list(results)
 
 
 def on_whole_chains(

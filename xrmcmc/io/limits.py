@@ -2,10 +2,11 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+from xrmcmc.progress import is_watched
 
 LARGEST_INDEX = 100_000_000
 LONGEST_LINE = 2**28
@@ -61,7 +62,7 @@ def _figure(path: str, key: str) -> int:
 @contextlib.contextmanager
 def progress(size: int) -> Iterator[Callable[[int], object]]:
     """Yield a function that counts bytes read. A bar appears after a second, on a terminal or notebook."""
-    if size < _LONG_READ or not _is_watched():
+    if size < _LONG_READ or not is_watched():
         yield lambda count: None
         return
     from tqdm import tqdm
@@ -72,12 +73,8 @@ def progress(size: int) -> Iterator[Callable[[int], object]]:
 
 def in_turn(files: Collection[Any]) -> Iterable[Any]:
     """The files, with a bar that counts them where `progress` would show one."""
-    if len(files) < 2 or not _is_watched():
+    if len(files) < 2 or not is_watched():
         return files
     from tqdm import tqdm
 
     return tqdm(files, desc="Opening", unit=" runs", delay=1, leave=False)
-
-
-def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -15,6 +15,7 @@ from typing import Any
 _NUMERICS = Path(__file__).parent
 _PACKAGE = _NUMERICS.parent
 _DEFINES_KERNELS = re.compile(rb"\n(from|import) (numba|xrmcmc\.numerics\.compiled)\b")
+_PLAIN_ARITHMETIC = ("xrmcmc.numerics.", "xrmcmc.io.")
 _creating = threading.RLock()
 notice_given = threading.Event()  # Set once this process, or one that it works with, has said that it is compiling.
 _kernel_functions: set[Callable[..., Any]] = set()  # Users' functions are compiled anew in each process, unannounced.
@@ -57,6 +58,9 @@ class Kernel:
                 dispatcher = numba.njit(function, cache=True, **self._options)
                 if source.__module__.startswith("xrmcmc.") and dispatcher is not function:
                     _clear_stale(dispatcher.stats.cache_path, stamp)
+                stored = getattr(dispatcher, "_cache", None)  # Private, so a later Numba may load in its usual way.
+                if source.__module__.startswith(_PLAIN_ARITHMETIC) and hasattr(stored, "_load_overload"):
+                    dispatcher._cache.load_overload = partial(_load_quickly, stored)
                 return dispatcher
         return numba.njit(function, **self._options)
 
@@ -81,6 +85,18 @@ inlined_kernel: Callable[..., Kernel] = partial(Kernel, forceinline=True)
 # The same, where only other kernels call it. It compiles sooner without a wrapper for Python.
 inner_kernel: Callable[..., Kernel] = partial(inlined_kernel, no_cpython_wrapper=True)
 inner_summing_kernel: Callable[..., Kernel] = partial(inner_kernel, fastmath={"reassoc", "contract"})
+
+
+def _load_quickly(stored: Any, signature: Any, context: Any) -> Any:
+    """Numba first imports all that it could ever compile, for a fifth of a short script's time.
+
+    Plain arithmetic that is already compiled needs none of that. If this fails, the kernel is compiled anew.
+    """
+    from numba.core.runtime import rtsys
+
+    rtsys.initialize(context)
+    with suppress(OSError):
+        return stored._load_overload(signature, context)
 
 
 @cache

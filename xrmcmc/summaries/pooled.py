@@ -66,3 +66,12 @@ def interval(
     if not wanted.ndim and "prob" in run.variables:  # A common name for a parameter.
         attributes["prob"] = str(coordinates.pop("prob"))
     return _pooled(run, estimator, circular, attributes, coordinates)
+
+
+def quantile_name(probability: float) -> str:
+    """What a table calls a quantile.
+
+    >>> quantile_name(0.025)
+    'q2.5'
+    """
+    return f"q{100 * probability:.10g}"

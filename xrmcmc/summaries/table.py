@@ -13,7 +13,7 @@ from xrmcmc.numerics.block import Block
 from xrmcmc.numerics.estimators import intervals
 from xrmcmc.summaries.circular import Angles, Circular, WithAngles
 from xrmcmc.summaries.display import Table, table_of
-from xrmcmc.summaries.pooled import probabilities
+from xrmcmc.summaries.pooled import probabilities, quantile_name
 
 
 def summary(
@@ -31,7 +31,7 @@ def summary(
     parts: list[tuple[list[str], Callable[[Block], np.ndarray]]] = [
         (["mean"], lambda block: block.pooled.mean),
         (["sd"], lambda block: block.pooled.sd),
-        ([f"q{100 * q:.10g}" for q in wanted], lambda block: block.pooled.quantiles(wanted)),
+        (list(map(quantile_name, wanted)), lambda block: block.pooled.quantiles(wanted)),
     ]
     if hdi is not None:
         mass = np.array([require_probability("hdi", hdi)])

@@ -27,6 +27,7 @@ from xrmcmc.plots.selection.catalogue import caption_of
 from xrmcmc.plots.selection.elements import LARGEST, finite_sample
 from xrmcmc.plots.selection.samples import Sample
 from xrmcmc.runs.labels import within
+from xrmcmc.summaries.pooled import quantile_name
 
 REPLICATED = PALETTE[4]
 _BINS = 30
@@ -112,7 +113,7 @@ def _statistic(stat: Any) -> tuple[str, Callable[[np.ndarray], np.ndarray]]:
     """A statistic's name, and its function of rows shaped (replicate, observation)."""
     if isinstance(stat, numbers.Real):
         share = require_probability("A number as stat=", stat)
-        return f"q{100 * share:.10g}", partial(np.quantile, q=share, axis=1)
+        return quantile_name(share), partial(np.quantile, q=share, axis=1)
     if not callable(stat):
         require_choice("statistic", stat, _STATISTICS)
         return "share of zeros" if stat == "zeros" else stat, partial(_STATISTICS[stat], axis=1)
