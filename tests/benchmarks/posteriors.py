@@ -19,6 +19,8 @@ import xrmcmc
 
 CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
 METRICS = ("diag", "low_rank")
+PATIENCE, MOST_REPEATS = 20, 41  # Quick calls are the noisiest, so they are repeated for so many seconds.
+LEAST_PASSING = 0.95
 
 
 def build(function, folder):
@@ -53,8 +55,10 @@ def least_ess(run, names):
 
 def rates(samplers, names, repeats, clock):
     """Each sampler's median of the least bulk ESS per second, over interleaved calls; and its last run."""
-    found, last = {key: [] for key in samplers}, {}
-    for seed in range(1, repeats + 1):
+    found, last, began = {key: [] for key in samplers}, {}, time.perf_counter()
+    for seed in range(1, MOST_REPEATS + 1):
+        if seed > repeats and time.perf_counter() - began > PATIENCE:
+            break
         for key, sampler in samplers.items():
             start = clock()
             result = sampler(seed)
@@ -115,7 +119,9 @@ def measure(function, twin, folder, repeats, seeds, cold, clock):
     for sampler in ("ours", "nutpie") if cold else ():
         row[f"first {sampler}"] = first_result(name, folder, sampler, clock)
     for key in ("ours", *METRICS) if seeds else ():
-        row[f"pass {key}"] = np.mean([as_run(samplers[key](100 + seed)).mcmc.check().ok for seed in range(seeds)])
+        runs = (as_run(samplers[key](100 + seed)) for seed in range(seeds))
+        is_wanted = row.get("pass ours", 0) < LEAST_PASSING  # The peers' rates take far longer than ours.
+        row[f"pass {key}"] = np.mean([run.mcmc.check().ok for run in runs]) if is_wanted else np.nan
     return row
 
 
@@ -127,9 +133,11 @@ def measure(function, twin, folder, repeats, seeds, cold, clock):
     help="A folder with posteriordb's <name>.json files and reference.csv. Without it, only simulated data are used.",
 )
 @click.option("--match", default="", help="Take only the posteriors whose name matches this pattern.")
-@click.option("--repeats", default=3, help="Timed calls of each sampler, of which the median counts.")
+@click.option("--repeats", default=3, help="The fewest timed calls of each sampler, of which the median counts.")
 @click.option("--first", "cold", is_flag=True, help="Also time the first result, compilation included.")
-@click.option("--seeds", default=0, help="Also give the share of so many seeds that pass check.")
+@click.option(
+    "--seeds", default=0, help="Also give the share of so many seeds that pass check; nutpie's if ours is low."
+)
 @click.option("--clock", type=click.Choice(list(CLOCKS)), default="wall", help="On a busy machine, choose cpu.")
 def main(folder, match, repeats, cold, seeds, clock):
     """The least bulk ESS per second of a warm call, 4 chains of 1000, and its ratio to nutpie's with each metric.
