@@ -47,6 +47,15 @@ def test_nan_is_rejected_counted_and_kept_from_adaptation(step):
     xr.testing.assert_equal(run, short(model(-math.inf), step, init={"x": 0.0}))
 
 
+def test_plus_infinity_within_a_trajectory_is_a_divergence():
+    def model(edge):
+        return Model({"x": Real()}, value_and_gradient=lambda x: (math.inf if abs(x) > edge else -x * x / 2, (-x,)))
+
+    assert short(model(2), init={"x": 0.0})["divergent__"].any()
+    run = xrmcmc.sample(model(6), init={"x": 0.0}, seed=1)  # Only the first steps of warm-up go so far.
+    assert run.mcmc.check().ok
+
+
 def test_plus_infinity_is_an_error():
     with pytest.raises(ValueError, match=r"log_density .* gave \+inf at x=\d"):
         short(scalar(lambda x: math.inf if x > 1 else -x * x), init={"x": 0.0})

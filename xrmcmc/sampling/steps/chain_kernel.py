@@ -153,7 +153,10 @@ def candidate_density(chain: Chain, free: Coordinates, callback: Callback) -> fl
 @inner_kernel
 def candidate_gradient(chain: Chain, free: Coordinates, callback: Callback, declared: Vector, out: Vector) -> float:
     """The same from a callback that writes its gradient to `declared`. `out` takes that on the free scale."""
-    lp = candidate_density(chain, free, callback)
+    status, lp = chain.status, candidate_density(chain, free, callback)
+    # A diverging trajectory flies so far that rounding can make a sound density +inf. That is one more divergence.
+    if chain.status == INFINITE:
+        chain.status = status
     if lp > -math.inf:
         pull_back(free.table, chain.trial, declared, out)
     return lp
