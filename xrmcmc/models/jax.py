@@ -27,12 +27,11 @@ def _device() -> Any:
 
     JAX's own hands each call to another thread, which costs more than most gradients. The setting against that
     is global, and works only before JAX's first use. A client of our own leaves the user's as it is.
-    It has one device, however many the user has set up for NumPyro's chains: each would add a thread to wake.
     """
     try:
         from jaxlib.xla_client import make_cpu_client
 
-        return make_cpu_client(asynchronous=False, num_devices=1).local_devices()[0]
+        return make_cpu_client(asynchronous=False).local_devices()[0]
     except (ImportError, TypeError):  # It is not public, so a release may move it.
         return _jax().devices("cpu")[0]
 
