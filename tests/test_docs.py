@@ -16,6 +16,7 @@ from xrmcmc.plots import Plots
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOW_PAGES = ("command-line.md", "studies.md", "large-runs.md")  # They start processes.
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
 INSTALL = re.compile(r"python -m pip install \S+ && ")
 TEST_COMMAND = "python -m pytest -n 2"
@@ -35,7 +36,9 @@ def lines(text):
     return [line.split() for line in text.strip().splitlines()]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES)) for page in PAGES]
+)
 def test_code_blocks(page, tmp_path, monkeypatch, capsys):
     if "import pymc" in page.read_text(encoding="utf-8"):
         pytest.importorskip("pymc", reason="PyMC needs Python 3.12")

@@ -131,6 +131,7 @@ def test_importing_loads_nothing_heavy():
 
 
 @pytest.mark.parametrize("home_is_writable", [True, False])
+@pytest.mark.slow
 def test_an_install_that_cannot_be_written_to(tmp_path, home_is_writable):
     shutil.copytree(PACKAGE, tmp_path / "xrmcmc", ignore=shutil.ignore_patterns("__pycache__"))
     # A file in the place of a folder stops even root from writing there.
@@ -144,6 +145,7 @@ def test_an_install_that_cannot_be_written_to(tmp_path, home_is_writable):
     assert first.stderr.count("compiling") == 1 and ("compiling" in second.stderr) != home_is_writable
 
 
+@pytest.mark.slow
 def test_compiling_a_users_function_is_not_announced_as_a_first_use():
     model = "xrmcmc.Model({'x': xrmcmc.Real(shape=2)}, log_density=lambda x: -(x * x).sum(), jit=True)"
     runs = [python(f"import xrmcmc; xrmcmc.sample({model}, seed=1)") for _ in range(2)]

@@ -9,6 +9,7 @@ from tests import calibration
 from tests.simulate import ar1, run_of
 
 
+@pytest.mark.slow
 def test_false_alarms_are_rare_and_faults_are_caught():
     few, many = calibration.check_rates(10, 200), calibration.check_rates(1000, 20)
     assert few.pop("healthy") <= 0.05 and min(few.values()) >= 0.95

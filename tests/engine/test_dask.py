@@ -108,6 +108,7 @@ def test_tables_read_each_chunk_once(name, table):
     pd.testing.assert_frame_equal(result, TABLES[table](INPUTS[name].mcmc.warmup()))
 
 
+@pytest.mark.slow
 def test_a_cluster_summarises_an_archive(tmp_path):
     runs = INPUTS["variants"]
     runs.mcmc.save(tmp_path / "runs.nc")

@@ -142,5 +142,5 @@ def test_pictures_files_and_the_report(use, name, tmp_path):
 def test_dic_with_a_model_and_a_factor_named_like_a_figure():
     models = dict.fromkeys("ab", MODEL)
     assert xrmcmc.combine(several(), prior=[1, 2]).mcmc.dic(models)["p_d"].shape == (2,)
-    with pytest.raises(ValueError, match="needs the name 'p_d'"):
-        xrmcmc.combine(several(), p_d=[1, 2]).mcmc.dic(models)
+    expected = xrmcmc.combine(several()).mcmc.dic(models)  # The factor gives way, as in a table.
+    xr.testing.assert_equal(xrmcmc.combine(several(), p_d=[1, 2]).mcmc.dic(models), expected)

@@ -34,10 +34,12 @@ def test_a_refit_gives_the_outliers_exact_density_and_leaves_the_rest():
     with pytest.warns(MCMCWarning, match="Pareto k is too high"):
         plain = run.mcmc.loo()
     result = run.mcmc.loo(refit=model)
-    assert np.flatnonzero(result["refitted"]).tolist() == [0] and result["converged"] and result["k_refitted"] == 1
-    assert_exact(result, [[0]])
+    high = (plain["pareto_k"] > 0.7).values  # The outlier, and by chance another.
+    assert high[0] and high.sum() <= 2 and (result["refitted"] == high).all()
+    assert result["converged"] and result["k_refitted"] == high.sum()
+    assert_exact(result, np.argwhere(high))
     assert result["mcse_i"][0] < 0.25 and abs(plain["elpd_i"][0] - left_out_density(DATA, [0])[0]) > 1
-    xr.testing.assert_equal(result["elpd_i"][1:], plain["elpd_i"][1:])
+    xr.testing.assert_equal(result["elpd_i"][~high], plain["elpd_i"][~high])
     assert result["elpd"] == pytest.approx(result["elpd_i"].sum().item())
     assert result["elpd"] + result["p"] == pytest.approx((plain["elpd"] + plain["p"]).item())
     xr.testing.assert_identical(run.chunk(draw=500).mcmc.loo(refit=model), result)

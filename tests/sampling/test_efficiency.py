@@ -29,11 +29,14 @@ def test_the_default_call_passes_check_on_eight_schools(seed):
 
 @pytest.mark.parametrize(("gradient", "least"), [(False, 0.07), (True, 0.05)])
 def test_eight_schools_is_sampled_exactly_and_cheaply(gradient, least):
-    run = quietly(xrmcmc.sample, compiled_schools(gradient), draws=20_000, seed=1)
-    table = run.mcmc.summary()
-    for name, mean in exact_schools().items():
-        assert abs(table.loc[name, "mean"] - mean) < 4 * table.loc[name, "mcse_mean"]
-    assert smallest_ess(run) / run["evaluations__"].sum() > least
+    exact, efficiencies = exact_schools(), []
+    for seed in range(1, 9):  # One run's smallest ESS varies by a tenth.
+        run = quietly(xrmcmc.sample, compiled_schools(gradient), draws=20_000, seed=seed)
+        table = run.mcmc.summary()
+        for name, mean in exact.items():
+            assert abs(table.loc[name, "mean"] - mean) < 4 * table.loc[name, "mcse_mean"]
+        efficiencies.append(smallest_ess(run) / run["evaluations__"].sum().item())
+    assert np.mean(efficiencies) > least
 
 
 @pytest.mark.parametrize("role", ["log_density", "value_and_gradient"])

@@ -87,6 +87,12 @@ def test_the_share_is_the_modes_weight(weight, sd, size):
     assert run["missed_mass__"].item() == pytest.approx(weight, abs=0.05)
 
 
+def test_a_narrow_mode_is_nearly_always_found_in_two_dimensions():
+    model = Model({"x": Real(shape=2)}, log_density=mixture(0.5, 0.5))
+    runs = (xrmcmc.sample(model, init={"x": [0, 0]}, chains=2, warmup=200, draws=200, seed=seed) for seed in range(12))
+    assert sum("missed_mass__" in run for run in runs) >= 11
+
+
 def test_a_mode_without_real_mass_is_no_fault():
     assert "missed_mass__" not in sample(mixture(1e-4))
 

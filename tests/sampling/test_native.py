@@ -89,6 +89,7 @@ print(repr(sampler.advance(Store(), progress.Progress(False))))
 """
 
 
+@pytest.mark.slow
 def test_every_kernel_keeps_within_its_arrays():
     done = python(_UNDER_BOUNDS_CHECKS, ROOT, NUMBA_BOUNDSCHECK="1", NUMBA_OPT="0")
     sound, broken = done.stdout.splitlines()

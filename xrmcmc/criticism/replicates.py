@@ -17,7 +17,7 @@ from xrmcmc.runs.form import as_run
 from xrmcmc.runs.labels import coordinates_along
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.operations.trimming import without_marked_warmup
-from xrmcmc.runs.variables import element_dims, is_numeric, is_prior, run_dims, with_draws
+from xrmcmc.runs.variables import element_dims, is_numeric, run_dims, with_draws
 from xrmcmc.runs.variants.each import runs_that_have
 
 POSTERIOR_GROUP, PRIOR_GROUP = "posterior_predictive", "prior_predictive"
@@ -57,7 +57,7 @@ def replicates_in(
         name = grouped[0]
     if (place := group_of(name)) is not None and place[0] in (POSTERIOR_GROUP, PRIOR_GROUP) and name in run.data_vars:
         group, name = place
-    elif name not in grouped and prior and not is_prior(run):
+    elif name not in grouped and prior and names.PRIOR_ONLY not in run.variables:
         if in_group("prior", name) not in run.data_vars:
             raise ValueError(
                 f"There are no prior draws of {name!r}. Use a tree with the group {group!r}, "

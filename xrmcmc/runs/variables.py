@@ -18,7 +18,6 @@ from xrmcmc.runs.conventions import (
     MARKS,
     MARKS_COPY,
     PART,
-    PRIOR_ONLY,
     SELECTED_ATTRIBUTE,
     VARIANT,
     is_mark,
@@ -120,8 +119,3 @@ def _real_and_imaginary(variable: xr.Variable) -> xr.Variable:
     # A NaN real part, as padding leaves, goes for the imaginary part too.
     parts = np.stack([data.real, np.where(np.isnan(data.real), np.nan, data.imag)], axis=-1)
     return xr.Variable((*variable.dims, PART), parts, variable.attrs)
-
-
-def is_prior(run: xr.Dataset) -> bool:
-    """Whether all the draws come from a prior. Beside such a run, other variants have the mark too, as NaN."""
-    return PRIOR_ONLY in run.variables and bool((run.variables[PRIOR_ONLY] == 1).all())

@@ -17,6 +17,7 @@ def model(schools, *, years):
             numpyro.deterministic("shifted", theta + mu)
 
 
+@pytest.mark.slow
 def test_an_mcmc_with_its_plates():
     mcmc = MCMC(
         HMC(model, num_steps=2, trajectory_length=None, adapt_mass_matrix=False),

@@ -247,6 +247,7 @@ def test_lazy_data_is_saved_a_few_blocks_at_a_time(path, monkeypatch):
     assert peak < values.nbytes / 3 and np.array_equal(load(path).x, np.asarray(values))
 
 
+@pytest.mark.slow
 def test_lazy_runs_work_on_distributed_workers(path):
     from dask.distributed import Client
 

@@ -22,7 +22,7 @@ from xrmcmc.runs.labels import chain_names, element_labels, run_factors, run_gro
 from xrmcmc.runs.layout import Runs, with_kept_draws
 from xrmcmc.runs.marks import presence_values
 from xrmcmc.runs.operations.selection import owners
-from xrmcmc.runs.variables import as_numbers, covered_names, element_dims, is_lazy, is_numeric, is_prior, with_draws
+from xrmcmc.runs.variables import as_numbers, covered_names, element_dims, is_lazy, is_numeric, with_draws
 from xrmcmc.runs.variants.each import each_run, holds_variants, one_run
 
 LARGEST = 1e300  # Matplotlib overflows on a range much wider.
@@ -149,7 +149,7 @@ class Source:
     @property
     def is_prior(self) -> bool:
         """Among lazy variants, a posterior still has the variable of a neighbouring prior, as NaN."""
-        return is_prior(self.run)
+        return names.PRIOR_ONLY in self.run.variables and bool((self.run.variables[names.PRIOR_ONLY] == 1).all())
 
     @cached_property
     def recorded(self) -> xr.Dataset:

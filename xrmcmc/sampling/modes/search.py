@@ -19,6 +19,9 @@ from xrmcmc.sampling.steps.base import Step
 # How far the starts lie from the draws' centre, in their sds per coordinate. Each has a twin on the opposite side.
 # A row is one worker's task.
 DISTANCES = np.geomspace(150, 8, 8).reshape(4, 2).T
+SCOUTS = np.geomspace(150, 30, 24).reshape(12, 2).T  # Further ways out, which are only climbed from if they look odd.
+MOST_SCOUTED = 6  # With more coordinates, so few directions would cover too little.
+ODDEST = 2  # So many scouts of a task may climb.
 INTEGER_DISTANCES = np.geomspace(1000, 8, 4).reshape(2, 2).T  # An integer's sd is often tiny beside its range.
 ACROSS_RANGE = 16  # Further starts, for integers with both bounds.
 STAGES = 2.0 ** np.arange(-5, 1)  # The way out to a start is taken in these stages.
@@ -42,6 +45,7 @@ class Mode(NamedTuple):
 class _Task(NamedTuple):
     landscape: Callable[[Density], Landscape]
     afar: np.ndarray  # Starts to walk out to.
+    scouts: np.ndarray
     within: np.ndarray  # Starts between declared bounds, which need no such care.
     allowance: int
 
@@ -49,7 +53,7 @@ class _Task(NamedTuple):
 class _Search(NamedTuple):
     landscape: Callable[[Density], Landscape]
     draws: np.ndarray
-    starts: list[tuple[np.ndarray, np.ndarray]]  # `afar` and `within` of each task.
+    starts: list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # `afar`, `scouts` and `within` of each task.
     effort: float  # Its part of the evaluations, relative to the other searches.
 
 
@@ -87,13 +91,14 @@ def _searches(
     positions, draws = positions[is_usable], draws[is_usable]
     options: dict[str, Any] = {"frame": frame, "has_gradient": any(step.needs_gradient for step in sweep)}
     if size:
-        starts = [(afar, afar[:0]) for afar in _afar(DISTANCES, size, rng)]
+        pairs = zip(_afar(DISTANCES, size, rng), _afar(SCOUTS if size <= MOST_SCOUTED else SCOUTS[:, :0], size, rng))
+        starts = [(afar, scouts, afar[:0]) for afar, scouts in pairs]
         yield _Search(partial(Landscape, **options), draws, starts, 1)
     for group in (groups := walked_groups(target, sweep, positions)):
         values, before = positions[:, group.table["slot"]], ((0, 0), (size, 0))
         spread_out = (values + rng.uniform(-0.49, 0.49, values.shape) - group.centre) / group.scale
         starts = [
-            (np.pad(group.standard(group.values(afar)), before), np.pad(within, before))
+            (np.pad(group.standard(group.values(afar)), before), np.pad(afar[:0], before), np.pad(within, before))
             for afar, within in zip(_afar(INTEGER_DISTANCES, len(group.table), rng), _within(group, rng))
         ]
         landscape = partial(WithIntegers, **options, group=group)
@@ -118,17 +123,20 @@ def _within(group: Group, rng: np.random.Generator) -> list[np.ndarray]:
 def _climb_from_afar(density: Density, task: _Task) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """Where the climbs end that did not lead to the draws, which of those ends are peaks, and the evaluations spent."""
     with (landscape := task.landscape(density)).exploring():
-        starts = np.vstack([_walked_out(landscape, task.afar), task.within])
+        scouts = task.scouts[: task.allowance // (4 * len(STAGES))]  # They get a quarter of the evaluations at most.
+        reached, steepness = _walked_out(landscape, np.vstack([task.afar, scouts]))
+        oddest = len(task.afar) + np.argsort(steepness[len(task.afar) :], kind="stable")[:ODDEST]
+        starts = np.vstack([reached[: len(task.afar)], reached[oddest[steepness[oddest] < CLEARLY]], task.within])
         ends, outcomes = landscape.climbed(starts, task.allowance, beyond_draws=True)
     is_beyond = outcomes != NOWHERE_NEW
     return ends[is_beyond], outcomes[is_beyond] == AT_PEAK, [landscape.evaluations]
 
 
-def _walked_out(landscape: Landscape, starts: np.ndarray) -> np.ndarray:
+def _walked_out(landscape: Landscape, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As far towards each start as the function allows. A solver may take minutes at rates that are far too high.
 
     A place on the way is preferred if the density there is clearly higher than its distance suggests, as it is
-    near a narrow mode.
+    near a narrow mode. With the places comes each one's fall in density, as a share of a Gaussian's.
     """
     chosen, least, going = np.zeros(starts.shape), np.full(len(starts), np.inf), np.arange(len(starts))
     centre, first, size = landscape.heights(chosen[:1])[0], math.inf, starts.shape[1]
@@ -145,7 +153,7 @@ def _walked_out(landscape: Landscape, starts: np.ndarray) -> np.ndarray:
         chosen[going[is_chosen]] = points[is_chosen]
         least[going[is_chosen]] = np.where(expected > 10 + size, steepness, np.inf)[is_chosen]
         going = going[is_fair]
-    return chosen
+    return chosen, least
 
 
 def _judged(
