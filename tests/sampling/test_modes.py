@@ -93,6 +93,16 @@ def test_a_narrow_mode_is_nearly_always_found_in_two_dimensions():
     assert sum("missed_mass__" in run for run in runs) >= 11
 
 
+def test_a_brief_visit_does_not_hide_a_mode():
+    def leap_once(rng, x):
+        calls.append(x)
+        return 20.0 if 500 <= len(calls) < 512 else rng.normal()
+
+    calls = []
+    run = sample(mixture(), steps=xrmcmc.Gibbs("x", leap_once), chains=1, draws=2000)
+    assert 0 < (run["x"] > 10).mean() < 0.01 and run["missed_mass__"] > 0.2
+
+
 def test_a_mode_without_real_mass_is_no_fault():
     assert "missed_mass__" not in sample(mixture(1e-4))
 

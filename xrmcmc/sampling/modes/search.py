@@ -32,6 +32,7 @@ CLEARLY = 0.7  # A fall under this share of a Gaussian's, and of that further ou
 FOR_CLIMBS = 0.7  # Their share of the evaluations. The rest is for weighing peaks.
 SECOND_TRIES = 2  # So many unfinished climbs may go on, if they are as high as the draws already.
 DIP = 0.5  # The least fall in the log density between two modes.
+STRAYS = 0.025  # So few of the draws may be a brief visit to a mode, which R-hat overlooks.
 LEAST_SHARE = 0.01  # Of the posterior, for a mode to matter.
 
 Spread = Callable[[Callable[[Density, Any], Any], Sequence[Any]], list[Any]]
@@ -167,12 +168,13 @@ def _judged(
     """The position of each missed mode, and its mass over that of the draws."""
 
     def is_new(point: np.ndarray) -> bool:
-        nearest = draws[((draws - point) ** 2).sum(axis=1).argmin()]
-        return all(_is_apart(landscape, point, other) for other in (nearest, *known))
+        near = draws[np.argsort(((draws - point) ** 2).sum(axis=1))[int(STRAYS * len(draws))]]
+        return all(_is_apart(landscape, point, other) for other in (near, *known))
 
     heights, lowest = landscape.heights(ends), landscape.heights(draws[-5:]).min()
     # The draws' own peak may lie far from them, as on a hierarchy's curved ridge.
-    known = [landscape.climbed(draws[-1:], allowance // 3, beyond_draws=False)[0][0]]
+    central = draws[[(draws**2).sum(axis=1).argmin()]]
+    known = [landscape.climbed(central, allowance // 3, beyond_draws=False)[0][0]]
     missed: list[tuple[np.ndarray, float]] = []
     drawn, second_tries = None, SECOND_TRIES
     for row in np.argsort(-heights):
