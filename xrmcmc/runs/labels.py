@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.indexes import PandasIndex
 
 from xrmcmc.runs.conventions import (
     CHAIN,
@@ -158,7 +159,7 @@ def _coordinates(
         if isinstance(labels, xr.Variable):
             variables[name] = labels
         elif labels.ndim:
-            indexes[name] = xr.indexes.PandasIndex(labels, name, labels.dtype)
+            indexes[name] = PandasIndex(labels, name, labels.dtype)
             variables.update(indexes[name].create_variables())
         else:
             variables[name] = xr.Variable((), labels)
