@@ -19,7 +19,8 @@ _SERIES = "index__"  # The dimension that a Series gets.
 def as_array(values: Any, what: str) -> xr.DataArray:
     """Numbers as a DataArray. What has no dimension names gets ones that no run has; a Series keeps its index."""
     if isinstance(values, pd.Series):
-        values = xr.DataArray(values.to_numpy(na_value=np.nan), {_SERIES: values.index.to_numpy()}, _SERIES)
+        numbers = values.to_numpy(na_value=np.nan) if values.hasnans else values.to_numpy()
+        values = xr.DataArray(numbers, {_SERIES: values.index.to_numpy()}, _SERIES)
     try:
         if isinstance(values, xr.DataArray):
             return values if is_numeric(values.variable) else values.astype(float)
