@@ -31,7 +31,7 @@ def chain_means(chains: np.ndarray, form: int, threshold: float, means: np.ndarr
     count, length = chains.shape
     for chain in range(count):
         # Measuring from the first draw makes a frozen chain's mean exact.
-        pivot = 0.0 if form == BELOW else _in_form(chains[chain, 0], form, threshold)
+        pivot = _in_form(chains[chain, 0], form, threshold)
         total = 0.0
         for i in range(length):
             value = _in_form(chains[chain, i], form, threshold)
