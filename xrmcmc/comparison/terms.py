@@ -7,12 +7,11 @@ import numpy as np
 import xarray as xr
 
 from xrmcmc.errors import first_few, warn
-from xrmcmc.runs.conventions import SELECTED_ATTRIBUTE, is_log_likelihood, is_mark, is_summarised
+from xrmcmc.runs.conventions import SELECTED_ATTRIBUTE, SIMULATED_ATTRIBUTE, is_log_likelihood, is_mark, is_summarised
 from xrmcmc.runs.labels import run_names, within
 from xrmcmc.runs.layout import Runs
 from xrmcmc.runs.variables import element_dims, element_shape, with_draws
 from xrmcmc.runs.variants.each import runs_that_have
-from xrmcmc.summaries.prediction import SIMULATED_ATTRIBUTE
 
 Name: TypeAlias = Hashable | Sequence[Hashable] | None
 _ARVIZ_SOURCE = "arviz_source"

@@ -16,7 +16,7 @@ from xrmcmc.runs.conventions import ENERGY
 
 
 def energy(catalogue: Catalogue, sheet: Sheet, most: int = 12) -> Figure:
-    sources = [source for source in catalogue.sources if ENERGY in source.variables and ENERGY in source.recorded]
+    sources = [source for source in catalogue.sources if source.has_energy]
     if not sources:
         raise ValueError(f"The energy plot needs {ENERGY!r}, which Hamiltonian samplers record; this run has none.")
     with quietly():

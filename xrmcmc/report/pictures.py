@@ -17,7 +17,6 @@ from xrmcmc.plots.rank import rank
 from xrmcmc.plots.selection.catalogue import Catalogue, Selection
 from xrmcmc.plots.selection.elements import Source
 from xrmcmc.plots.trace import trace
-from xrmcmc.runs.conventions import ENERGY
 
 SHEET = Sheet(new_figure=Figure)  # Without pyplot, a figure is freed like any other object.
 _DPI = 130
@@ -62,5 +61,5 @@ def _of_chains(catalogue: Catalogue, drawable: list[Source]) -> Iterator[Picture
     if any(source.chains.divergent[:, source.chains.warmup :].any() for source in drawable):
         figure = pair(worst(catalogue, 4, overlaid=True, density=False, of_chains=True), SHEET)
         yield Picture.of(figure, "Divergences", "Where they cluster, the sampler could not follow the posterior.")
-    if any(ENERGY in source.variables and ENERGY in source.recorded for source in catalogue.sources):
+    if any(source.has_energy for source in catalogue.sources):
         yield Picture.of(energy(catalogue, SHEET, 6), "Energy", "The two curves should be about equally wide.")

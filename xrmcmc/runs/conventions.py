@@ -45,6 +45,7 @@ KEYED_ATTRIBUTE = "named_by_factors"  # On the coordinate of the runs: its label
 KEY_ATTRIBUTE = "variant_key"  # On a run of a study: its name or factors, as JSON.
 GROUP_ATTRIBUTE = "grouped_by"  # On the coordinate of a dimension that was given to `groupby`.
 SELECTED_ATTRIBUTE = "selected"  # On a variable that is covered only because `select` named it.
+SIMULATED_ATTRIBUTE = "simulated"  # On a result of `predict`, which is then no parameter.
 STATISTICS_ATTRIBUTE = "statistics_in"  # On a posterior group: the group beside it that has the sampler's statistics.
 RUNS_ATTRIBUTE = "runs_along"  # On a DataFrame of draws: the index levels, other than `variant`, that count runs.
 RESAMPLED_ATTRIBUTE = "resampled"  # On `draw`: the chains were pooled into one.

@@ -21,7 +21,6 @@ from xrmcmc.runs.operations.trimming import without_marked_warmup
 from xrmcmc.runs.variables import element_dims, element_shape
 
 GENERATOR = "rng"
-SIMULATED_ATTRIBUTE = "simulated"  # On a result, which is then no parameter.
 Seeded = Callable[[np.random.Generator], Callable[..., Any]]  # Gives a function of variables by name.
 
 
@@ -113,7 +112,7 @@ def _predicted(
 
         result = for_each_run(needed, partial(_simulate, seeded, arguments, seed, dims, taken, note_draw))
         bar.outcome = "complete"
-    result = result.assign_attrs({SIMULATED_ATTRIBUTE: 1})
+    result = result.assign_attrs({names.SIMULATED_ATTRIBUTE: 1})
     names.require_free([name], {*kept.sizes, *kept.coords, *result.dims})
     predicted = marked_like(kept.assign({name: result}), runs)
     return (predicted.set_coords(names.LOG_WEIGHT) if runs.is_weighted else predicted)[name]

@@ -31,7 +31,7 @@ from xrmcmc.plots.drawing.style import (
     width_of,
 )
 from xrmcmc.plots.selection.catalogue import Catalogue
-from xrmcmc.plots.selection.elements import Source, for_each_run, quietly
+from xrmcmc.plots.selection.elements import Source, for_each_named, quietly
 from xrmcmc.runs.layout import Runs
 
 
@@ -40,7 +40,7 @@ def pareto_k(catalogue: Catalogue, sheet: Sheet, names: Sequence[Any] = (), most
     sources = {source.name: source for source in catalogue.sources if log_likelihood_names(source.recorded)}
     sources = sources or {source.name: source for source in catalogue.sources}  # For loo's own error.
     with quietly():
-        results = for_each_run(_k_and_limit, sources)
+        results = for_each_named(_k_and_limit, sources)
     if names:
         wanted = catalogue.find(names, lambda source: [])
         results = {

@@ -14,7 +14,7 @@ from xrmcmc.plots.drawing.densities import frame_densities
 from xrmcmc.plots.drawing.sheet import Caption, Grid, Sheet
 from xrmcmc.plots.drawing.style import PALETTE, add_lines, line_entries, text_colour, title_panel
 from xrmcmc.plots.selection.catalogue import Catalogue, Key
-from xrmcmc.plots.selection.elements import Source, finite_sample, for_each_run, quietly
+from xrmcmc.plots.selection.elements import Source, finite_sample, for_each_named, quietly
 from xrmcmc.runs.layout import Runs
 
 _POWERS = (0.8, 1.25)
@@ -54,7 +54,7 @@ def sensitivity(
         ]
 
     with quietly():
-        weights = for_each_run(measure, sources)
+        weights = for_each_named(measure, sources)
     keys = [key for key in places if key in values]
     caption: Caption = ()
     if len(keys) > most:

@@ -16,7 +16,7 @@ from xrmcmc.numerics.criticism import uniformity
 from xrmcmc.plots.criticism.cases import Case, panel_for_each
 from xrmcmc.plots.drawing.sheet import Grid, Sheet, label_x, label_y
 from xrmcmc.plots.drawing.style import GREY, PALETTE, add_level, add_lines, line_entries, number_ticks, title_panel
-from xrmcmc.plots.selection.elements import for_each_run, quietly
+from xrmcmc.plots.selection.elements import for_each_named, quietly
 
 _LEGEND = ("below the quantile", "in the central interval")
 _BAND = "If all is well, both curves stay within the band 95% of the time"
@@ -63,7 +63,7 @@ def pit(cases: list[Case], sheet: Sheet, *, left_out: bool, name: Name = None) -
 
     named = {case.source.name: case for case in cases}
     with quietly():
-        results = for_each_run(values_of, named).values()
+        results = for_each_named(values_of, named).values()
     notes = (
         (_BAND,) if left_out else (_BAND, "The data were also used in the fit, which hides faults that LOO-PIT shows")
     )

@@ -163,6 +163,10 @@ class Source:
         absent = [name for name, v in lazy.items() if v[(0,) * v.ndim].isnull() and v.isnull().all()]
         return self.run.drop_vars(absent) if absent else self.run
 
+    @property
+    def has_energy(self) -> bool:
+        return names.ENERGY in self.variables and names.ENERGY in self.recorded
+
     def numbers(self, name: Hashable) -> xr.Variable:
         """The variable as real numbers, shaped (chain, draw, ...)."""
         variable = as_numbers(self.run, [name])[0][name]
@@ -271,7 +275,7 @@ def sources_of(runs: Flat) -> list[Source]:
     return sources
 
 
-def for_each_run(function: Callable[[Any], Item], runs: Mapping[str, Any]) -> dict[str, Item]:
+def for_each_named(function: Callable[[Any], Item], runs: Mapping[str, Any]) -> dict[str, Item]:
     """As `for_each_variant`, but a single run has no name to put in an error."""
     return {"": function(runs[""])} if "" in runs else for_each_variant(function, runs)
 
